@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "inspan/types.hpp"
+
+namespace inspan {
+
+namespace runtime {
+class Storage;
+}
+
+/// An Array whose element type is known at run time. It is a handle: copies refer to the same cells.
+/// One thread at a time may use those cells.
+class AnyArray {
+ public:
+  /// Zeros, with 1 to 3 axes. They stay on the devices between runs, and come home when the host reads them.
+  /// Throws InputError if the array could never fit in the host's memory.
+  AnyArray(Type type, Shape shape);
+
+  /// The caller's own C-ordered memory, which must outlive the array. Each run reads it and leaves its result there.
+  static AnyArray borrow(Type type, void* cells, Shape shape);
+
+  Type type() const;
+  const Shape& shape() const;
+  std::int64_t size() const;
+
+  /// The cells in C order, to read. The pointer is good until the next run that uses the array.
+  const void* read_bytes() const;
+  /// The same, to read and change. The devices drop their copies.
+  void* write_bytes();
+
+  const std::shared_ptr<runtime::Storage>& storage() const { return storage_; }
+
+ protected:
+  void require_type(Type wanted) const;
+
+ private:
+  explicit AnyArray(std::shared_ptr<runtime::Storage> storage) : storage_(std::move(storage)) {}
+
+  std::shared_ptr<runtime::Storage> storage_;
+};
+
+template <Element T>
+class Array : public AnyArray {
+ public:
+  explicit Array(Shape shape) : AnyArray(type_of<T>, std::move(shape)) {}
+  explicit Array(std::initializer_list<std::int64_t> shape) : Array(Shape(shape)) {}
+  /// Throws InputError if the type differs.
+  explicit Array(const AnyArray& array) : AnyArray(array) { require_type(type_of<T>); }
+
+  static Array borrow(T* cells, Shape shape) { return Array(AnyArray::borrow(type_of<T>, cells, std::move(shape))); }
+
+  std::span<const T> read() const { return {static_cast<const T*>(read_bytes()), static_cast<std::size_t>(size())}; }
+  std::span<T> write() { return {static_cast<T*>(write_bytes()), static_cast<std::size_t>(size())}; }
+};
+
+/// Throws InputError, naming `what` and both sizes, unless the host has this much memory to spare.
+void require_memory(double bytes, std::string_view what);
+
+}  // namespace inspan

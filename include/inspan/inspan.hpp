@@ -1,0 +1,9 @@
+#pragma once
+
+// The kernel language and the team. The solvers and files have headers of their own.
+#include "inspan/array.hpp"
+#include "inspan/devices.hpp"
+#include "inspan/error.hpp"
+#include "inspan/kernel.hpp"
+#include "inspan/maths.hpp"
+#include "inspan/team.hpp"

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "inspan/array.hpp"
+#include "inspan/kernel.hpp"
+#include "inspan/report.hpp"
+
+namespace inspan {
+
+namespace runtime {
+class Crew;
+}
+
+enum class Balance : std::uint8_t {
+  dynamic,   ///< Borders follow the measured rates.
+  measured,  ///< Measures once, then keeps that split: `static` on the command line.
+  equal,
+};
+
+struct TeamOptions {
+  /// Names with commas between them: `cpu`, `cpu@0-7`, `cuda:0`, `interpreter`. A device may be listed twice.
+  /// Empty means every usable device, with a GPU opened only for a job that repays it.
+  std::string devices{};
+  Balance balance = Balance::dynamic;
+  /// One weight for each listed device, which fixes the split.
+  std::vector<double> shares{};
+  /// Gives up equal bits for hardware approximations and flushed subnormals.
+  bool fast_math = false;
+  /// Searches around the cost model's schedule for each kernel that has not been tuned on a device,
+  /// and remembers the winner for all later runs.
+  bool tune = false;
+  /// Starts no run before every device has its code. Otherwise the interpreter works meanwhile.
+  bool wait_for_compiler = false;
+  /// The most steps to fuse into one pass over memory. 0 leaves it to the cost model.
+  int fused_steps = 0;
+  /// Called on the thread that started the run. An exception from it ends the run.
+  std::function<void(const Progress&)> progress{};
+};
+
+/// One cell of one of a kernel's updated fields.
+struct Point {
+  int field = 0;
+  Shape cell{};
+};
+
+/// Adds `values[step]` to a cell at the end of each step.
+struct Source {
+  Point point{};
+  std::vector<double> values{};
+};
+
+/// The steps to take, and what goes on during them.
+struct Run {
+  std::int64_t steps = 1;
+  /// What step() and tables start from: two runs of 50 steps, the second from 50, equal one of 100.
+  std::int64_t first_step = 0;
+  std::vector<Source> sources{};
+  /// Cells to record at the end of each step, after the sources, into Report::probes.
+  std::vector<Point> probes{};
+  /// Calls `snapshot(first_step + steps so far)` when that is a multiple of this. It may read the arrays.
+  std::int64_t snapshot_every = 0;
+  std::function<void(std::int64_t)> snapshot{};
+};
+
+/// What a run binds to a kernel's argument: an array, a scalar, or a table with a value for each step.
+class Argument {
+ public:
+  using Value = std::variant<AnyArray, double, std::int64_t, std::vector<double>>;
+
+  Argument(const AnyArray& array) : value_(array) {}
+  template <std::floating_point T>
+  Argument(T scalar) : value_(static_cast<double>(scalar)) {}
+  template <std::integral T>
+  Argument(T scalar) : value_(static_cast<std::int64_t>(scalar)) {}
+  template <Number T>
+  Argument(const std::vector<T>& table) : value_(std::vector<double>(table.begin(), table.end())) {}
+
+  const Value& value() const { return value_; }
+
+ private:
+  Value value_;
+};
+
+/// Devices that run kernels together. Runs on one team take turns; teams are independent.
+class Team {
+ public:
+  /// Throws InputError if a named device is absent or unusable.
+  explicit Team(TeamOptions options = {});
+  explicit Team(const std::string& devices) : Team(TeamOptions{.devices = devices}) {}
+  Team(Team&&) noexcept;
+  Team& operator=(Team&&) noexcept;
+  ~Team();
+
+  /// Applies a kernel to its arguments, given in the kernel's order, and returns when the steps are done.
+  Report run(const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments);
+
+  template <class... Arg>
+  Report iterate(const Kernel& kernel, const Run& steps, const Arg&... arguments) {
+    return run(kernel, steps, {Argument(arguments)...});
+  }
+  template <class... Arg>
+  Report iterate(const Kernel& kernel, std::int64_t steps, const Arg&... arguments) {
+    return iterate(kernel, Run{.steps = steps}, arguments...);
+  }
+
+  /// One step of a kernel that returns one reduction.
+  template <class... Arg>
+  double reduce(const Kernel& kernel, const Arg&... arguments) {
+    return only_reduction(iterate(kernel, 1, arguments...));
+  }
+
+  /// Announces a job of several runs, so that progress covers them all and devices are readied for the whole.
+  void expect(double cell_updates);
+
+  /// Predicts a run on a grid of this shape without allocating or running anything.
+  /// Throws InputError if it cannot fit in memory.
+  Plan explain(const Kernel& kernel, std::int64_t steps, const Shape& shape);
+
+  /// The code that the team's first device would compile for a grid with this many axes.
+  std::string source(const Kernel& kernel, int rank);
+
+ private:
+  static double only_reduction(const Report& report);
+
+  std::unique_ptr<runtime::Crew> crew_;
+};
+
+}  // namespace inspan

@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder of tests.
+function(inspan_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  target_include_directories(${folder}_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${folder}_tests PRIVATE -O1)
+  target_link_libraries(${folder}_tests PRIVATE inspan fmt::fmt GTest::gmock GTest::gtest_main)
+  add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
+endfunction()
+
+inspan_tests(engine)
+inspan_tests(maths)
+inspan_tests(solvers)
+inspan_tests(io)
