@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "inspan/array.hpp"
+
+namespace inspan {
+
+/// How a file stores one value. The names are NumPy's.
+enum class Sample : std::uint8_t {
+  boolean,
+  uint8,
+  int8,
+  uint16,
+  int16,
+  uint32,
+  int32,
+  uint64,
+  int64,
+  float16,
+  float32,
+  float64,
+};
+
+constexpr bool is_float(Sample sample) { return sample >= Sample::float16; }
+int size_of(Sample sample);
+std::string_view name_of(Sample sample);
+
+/// A piece of a file's metadata, which is written back if the output has the same format.
+struct Tag {
+  std::string format;  ///< "PNG"
+  std::string name;    ///< "iCCP"
+  std::vector<unsigned char> bytes;
+};
+
+/// Everything about an image but its samples.
+///
+/// An image is a set of grids, one for each frame and channel. Nothing may be smoothed from one grid into another.
+struct ImageInfo {
+  Sample sample = Sample::uint8;
+  Shape shape{};
+  /// A letter for each axis, each at most once: z, y and x for space, c for channels and t for frames.
+  /// A colour picture is "yxc".
+  std::string axes{};
+  bool alpha = false;  ///< The last channel is opacity.
+  std::vector<Tag> metadata{};
+
+  /// The extents of the 1 to 3 axes of space.
+  Shape grid() const;
+  std::int64_t frames() const;
+  /// With alpha.
+  std::int64_t channels() const;
+  /// Without alpha.
+  std::int64_t colours() const { return channels() - (alpha ? 1 : 0); }
+  double bytes() const;
+
+  /// Throws InputError unless the axes fit the shape and there is at least one sample.
+  void validate() const;
+};
+
+/// "512x768 uint8, 3 channels (axes yxc)"
+std::string to_string(const ImageInfo& info);
+
+/// Names one of an image's grids.
+struct Layer {
+  std::int64_t frame = 0;
+  std::int64_t channel = 0;
+};
+
+/// Samples in a file's own type, in C order and the host's byte order. A copy has samples of its own.
+class Image {
+ public:
+  /// Zeros. Throws InputError if the info is not valid or the image cannot fit in memory.
+  explicit Image(ImageInfo info);
+
+  const ImageInfo& info() const { return info_; }
+  std::span<const std::byte> bytes() const { return samples_; }
+  std::span<std::byte> bytes() { return samples_; }
+
+  /// Copies one grid into `cells`, which has the grid's size.
+  /// Throws InputError, with its position, at a sample that is NaN or infinite, or too large for the cells' type.
+  void widen(Layer layer, std::span<float> cells) const;
+  void widen(Layer layer, std::span<double> cells) const;
+
+  /// Stores one grid, rounded to the nearest sample (ties to even) and saturated.
+  void narrow(Layer layer, std::span<const float> cells);
+  void narrow(Layer layer, std::span<const double> cells);
+
+ private:
+  ImageInfo info_;
+  std::vector<std::byte> samples_;
+};
+
+// The extension of a path, in any letter case, chooses the format. A file that is missing, damaged or of another
+// format is an InputError. A file that is written appears whole or not at all.
+
+/// Reads only the header. `axes`, if given, replaces the axes that the file states or its shape suggests.
+ImageInfo read_info(const std::filesystem::path& path, std::string_view axes = {});
+Image read_image(const std::filesystem::path& path, std::string_view axes = {});
+void write_image(const std::filesystem::path& path, const Image& image);
+
+/// Reads a file of one grid as float32 or float64 cells: straight into the array if the file has that type.
+/// Throws InputError, with its position, at a value that is not finite.
+AnyArray read_array(const std::filesystem::path& path, Type type);
+/// Writes straight from the array's memory.
+void write_array(const std::filesystem::path& path, const AnyArray& array);
+
+/// The header that read_array sees, in which every axis that the file does not name is one of space.
+ImageInfo read_grid_info(const std::filesystem::path& path);
+/// The info of a single grid.
+ImageInfo grid_info(Type type, const Shape& shape);
+
+/// Throws InputError if the path's format cannot hold such an image, or the path cannot be written.
+void require_writable(const std::filesystem::path& path, const ImageInfo& info);
+
+}  // namespace inspan
