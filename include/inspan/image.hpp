@@ -79,6 +79,7 @@ class Image {
   explicit Image(ImageInfo info);
 
   const ImageInfo& info() const { return info_; }
+  std::vector<Tag>& metadata() { return info_.metadata; }
   std::span<const std::byte> bytes() const { return samples_; }
   std::span<std::byte> bytes() { return samples_; }
 
@@ -99,7 +100,8 @@ class Image {
 // The extension of a path, in any letter case, chooses the format. A file that is missing, damaged or of another
 // format is an InputError. A file that is written appears whole or not at all.
 
-/// Reads only the header. `axes`, if given, replaces the axes that the file states or its shape suggests.
+/// Reads only the header. `axes` names the axes of a file that does not, in place of those that its shape suggests.
+/// There the letter a stands for channels of which the last is alpha.
 ImageInfo read_info(const std::filesystem::path& path, std::string_view axes = {});
 Image read_image(const std::filesystem::path& path, std::string_view axes = {});
 void write_image(const std::filesystem::path& path, const Image& image);

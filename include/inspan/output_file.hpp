@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <filesystem>
+#include <span>
+
+namespace inspan {
+
+/// A file that appears whole or not at all: it is written under a temporary name, which commit() replaces.
+/// A symbolic link is followed, and a device or a pipe is written in place.
+class OutputFile {
+ public:
+  /// Throws InputError if the file cannot be created.
+  explicit OutputFile(std::filesystem::path path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  /// Removes what was not committed.
+  ~OutputFile();
+
+  const std::filesystem::path& path() const { return path_; }
+
+  /// These throw Error, with the system's reason.
+  void write(std::span<const std::byte> bytes);
+  void commit();
+
+  /// Throws what the constructor would, and leaves nothing behind.
+  static void require_creatable(const std::filesystem::path& path);
+
+  /// Removes every temporary file of this process. For the handler of a signal that ends it.
+  static void discard_all() noexcept;
+
+ private:
+  void open_temporary();
+  void release() noexcept;
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  std::atomic<const char*>* registration_ = nullptr;
+  int descriptor_ = -1;
+};
+
+}  // namespace inspan

@@ -1,0 +1,186 @@
+// Reading and writing in whichever format a path names.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+
+#include "inspan/error.hpp"
+#include "io/format.hpp"
+#include "io/sample.hpp"
+
+namespace inspan {
+namespace io {
+
+extern const Format npy_format, png_format;
+
+}  // namespace io
+
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr std::array formats{&io::npy_format, &io::png_format};
+
+/// ".npy or .png": of the formats that can hold the image, if one is given.
+std::string extensions(const ImageInfo* info = nullptr) {
+  std::vector<std::string_view> names;
+  for (const io::Format* format : formats) {
+    if (info == nullptr || format->objection(*info).empty()) names.push_back(format->extension);
+  }
+  return fmt::format("{}", fmt::join(names, " or "));
+}
+
+const io::Format* find_format(const Path& path) {
+  std::string name = path.filename().string();
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const auto* found = std::ranges::find_if(formats, [&](auto* format) { return name.ends_with(format->extension); });
+  return found == formats.end() ? nullptr : *found;
+}
+
+const io::Format& format_to_write(const Path& path, const ImageInfo& info) {
+  const io::Format* format = find_format(path);
+  const std::string objection = format != nullptr ? format->objection(info) : "the name gives no known format";
+  if (format == nullptr || !objection.empty()) {
+    throw InputError(fmt::format("cannot write {}: {}; use {}", path.string(), objection, extensions(&info)));
+  }
+  return *format;
+}
+
+void write_samples(const Path& path, const ImageInfo& info, std::span<const std::byte> samples) {
+  const io::Format& format = format_to_write(path, info);
+  OutputFile file(path);
+  format.write(file, info, samples);
+  file.commit();
+}
+
+std::string space_axes(std::size_t rank) { return std::string("zyx").substr(max_rank - rank); }
+
+/// A last axis of 1, 3 or 4 after two or three others is grey, RGB or RGBA, as imaging libraries have it.
+std::string suggested_axes(const Shape& shape) {
+  const std::size_t rank = shape.size();
+  if (rank == 3 || rank == 4) {
+    if (shape.back() == 1 || shape.back() == 3) return space_axes(rank - 1) + 'c';
+    if (shape.back() == 4) return space_axes(rank - 1) + 'a';
+  }
+  if (rank > max_rank) {
+    throw InputError(fmt::format("the file does not say what the axes of {} are; name them, as in axes '{}'",
+                                 to_string(shape), rank == 4 ? "tzyx" : "tzyxc"));
+  }
+  return space_axes(rank);
+}
+
+/// An open file of any format.
+class ImageFile {
+ public:
+  explicit ImageFile(const Path& path) : file_(path) {
+    const io::Format* format = find_format(path);
+    if (format == nullptr) file_.fail("the name gives no known format; use " + extensions());
+    reader_ = format->open(file_);
+  }
+
+  ImageInfo info(std::string axes) const {
+    return naming_the_file([&] {
+      ImageInfo info = reader_->info();
+      if (info.axes.empty()) {
+        info.axes = axes.empty() ? suggested_axes(info.shape) : axes;
+        info.alpha = info.axes.find('a') != std::string::npos;
+        std::ranges::replace(info.axes, 'a', 'c');
+      } else if (!axes.empty() && axes != info.axes) {
+        throw InputError(fmt::format("its axes are '{}', not '{}'", info.axes, axes));
+      }
+      info.validate();
+      return info;
+    });
+  }
+
+  ImageInfo grid_info() const {
+    const ImageInfo stated = reader_->info();
+    if (stated.shape.size() > max_rank) {
+      file_.fail(fmt::format("a grid has 1 to 3 axes, but the shape is {}", to_string(stated.shape)));
+    }
+    ImageInfo grid = info(stated.axes.empty() ? space_axes(stated.shape.size()) : "");
+    if (grid.grid() != grid.shape) file_.fail(fmt::format("it holds {}; give one grey grid", to_string(grid)));
+    return grid;
+  }
+
+  Image image(ImageInfo info) {
+    Image image = naming_the_file([&] { return Image(std::move(info)); });
+    reader_->read(image.bytes());
+    image.metadata() = reader_->info().metadata;
+    return image;
+  }
+
+  template <class Real>
+  AnyArray array() {
+    const ImageInfo info = grid_info();
+    Array<Real> array = naming_the_file([&] { return Array<Real>(info.shape); });
+    const std::span<Real> cells = array.write();
+    if (is_float(info.sample) && size_of(info.sample) == sizeof(Real)) {
+      reader_->read(std::as_writable_bytes(cells));
+      const auto bad = std::ranges::find_if_not(cells, [](Real value) { return std::isfinite(value); });
+      if (bad != cells.end()) naming_the_file([&] { io::refuse_value(*bad, bad - cells.begin(), info.shape); });
+    } else {
+      const Image stored = image(info);
+      naming_the_file([&] { stored.widen({}, cells); });
+    }
+    return array;
+  }
+
+ private:
+  template <class Action>
+  std::invoke_result_t<Action> naming_the_file(Action action) const {
+    try {
+      return action();
+    } catch (const InputError& error) {
+      file_.fail(error.what());
+    }
+  }
+
+  io::InputFile file_;
+  std::unique_ptr<io::Reader> reader_;
+};
+
+Sample sample_of(Type type) {
+  if (is_float(type)) return type == Type::float32 ? Sample::float32 : Sample::float64;
+  return type == Type::int64 ? Sample::int64 : Sample::int32;
+}
+
+}  // namespace
+
+ImageInfo read_info(const Path& path, std::string_view axes) { return ImageFile(path).info(std::string(axes)); }
+
+Image read_image(const Path& path, std::string_view axes) {
+  ImageFile file(path);
+  return file.image(file.info(std::string(axes)));
+}
+
+void write_image(const Path& path, const Image& image) { write_samples(path, image.info(), image.bytes()); }
+
+AnyArray read_array(const Path& path, Type type) {
+  if (!is_float(type)) throw InputError(fmt::format("read_array gives float32 or float64, not {}", name_of(type)));
+  ImageFile file(path);
+  return type == Type::float32 ? file.array<float>() : file.array<double>();
+}
+
+void write_array(const Path& path, const AnyArray& array) {
+  const auto size = static_cast<std::size_t>(array.size() * size_of(array.type()));
+  write_samples(path, grid_info(array.type(), array.shape()),
+                {static_cast<const std::byte*>(array.read_bytes()), size});
+}
+
+ImageInfo read_grid_info(const Path& path) { return ImageFile(path).grid_info(); }
+
+ImageInfo grid_info(Type type, const Shape& shape) {
+  if (shape.size() > max_rank) throw InputError(fmt::format("a grid has 1 to 3 axes, unlike {}", to_string(shape)));
+  return {.sample = sample_of(type), .shape = shape, .axes = space_axes(shape.size())};
+}
+
+void require_writable(const Path& path, const ImageInfo& info) {
+  format_to_write(path, info);
+  OutputFile::require_creatable(path);
+}
+
+}  // namespace inspan
