@@ -1,0 +1,162 @@
+#include "arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "inspan/error.hpp"
+#include "values.hpp"
+
+namespace inspan::cli {
+namespace {
+
+template <class T>
+using Names = std::vector<std::pair<std::string, T>>;
+
+template <class T>
+Names<T> named(std::initializer_list<T> values) {
+  Names<T> names;
+  for (const T value : values) names.emplace_back(name_of(value), value);
+  return names;
+}
+
+/// Declares a command's flags under one heading of its help.
+class Flags {
+ public:
+  Flags(CLI::App& app, std::string heading) : app_(app), heading_(std::move(heading)) {}
+
+  CLI::Option* toggle(const std::string& name, bool& target, const std::string& help) {
+    return app_.add_flag(name, target, help)->group(heading_);
+  }
+
+  template <class Target, class Parse>
+  CLI::Option* value(const std::string& name, const std::string& kind, Target& target, Parse parse,
+                     const std::string& help) {
+    return add(name, kind, help, [&target, parse](const std::string& text) { target = parse(text); });
+  }
+
+  template <class Target, class T>
+  CLI::Option* choice(const std::string& name, Target& target, const Names<T>& names, const std::string& help) {
+    std::string kind;
+    for (const auto& entry : names) kind += (kind.empty() ? "" : "|") + entry.first;
+    const auto parse = [names, kind](const std::string& text) {
+      for (const auto& entry : names) {
+        if (entry.first == text) return entry.second;
+      }
+      throw InputError(fmt::format("expected {}, not '{}'", kind, text));
+    };
+    return value(name, kind, target, parse, help);
+  }
+
+ private:
+  CLI::Option* add(const std::string& name, const std::string& kind, const std::string& help,
+                   const std::function<void(const std::string&)>& store) {
+    const auto store_or_name_flag = [name, store](const std::string& text) {
+      try {
+        store(text);
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("{}: {}", name.substr(name.find("--")), error.what()));
+      }
+    };
+    return app_.add_option_function<std::string>(name, store_or_name_flag, help)->type_name(kind)->group(heading_);
+  }
+
+  CLI::App& app_;
+  std::string heading_;
+};
+
+void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
+  Flags out(app, "Output");
+  out.value("-o,--output", "PATH", job.output, parse_text, output_help);
+  out.toggle("--overwrite", job.overwrite, "Let the output replace the input");
+  out.value("--report", "FILE.json", job.report, parse_text, "Write times, shares and parameters as JSON");
+  out.toggle("--explain", job.explain, "Print the plan and its predicted cost, and run nothing");
+  out.toggle("-q,--quiet", job.quiet, "Print no progress and no summary");
+
+  Flags team(app, "Team");
+  team.value("--devices", "LIST", job.team.devices, parse_text, "Such as cpu,cuda:0 (default: all that pay)");
+  const Names<Balance> balances{
+      {"dynamic", Balance::dynamic}, {"static", Balance::measured}, {"equal", Balance::equal}};
+  auto* balance = team.choice("--balance", job.team.balance, balances, "How to split the work (default: dynamic)");
+  team.value("--shares", "LIST", job.team.shares, parse_numbers, "A fixed split, such as 0.3,0.7")->excludes(balance);
+  team.choice("--precision", job.precision, Names<Type>{{"32", Type::float32}, {"64", Type::float64}},
+              "Bits to compute in (default: 32, unless the input needs 64)");
+  team.toggle("--fast-math", job.team.fast_math, "Give up equal bits on every device, for speed");
+  team.toggle("--tune", job.team.tune, "Search for the fastest schedule, and remember it");
+}
+
+void declare_heat(CLI::App& app, HeatCommand& heat) {
+  Flags flags(app, "Problem");
+  auto* init = flags.value("--init", "FILE", heat.init, parse_text, "The starting temperatures");
+  flags.value("--size", "SHAPE", heat.size, parse_size, "Start from a built-in field, such as 4096x4096")
+      ->excludes(init);
+  flags.value("--steps", "N", heat.options.steps, parse_count,
+              fmt::format("Time steps (default: {})", heat.options.steps));
+  flags.value("--fourier", "R", heat.options.fourier, parse_number,
+              "Diffusivity * time step / spacing^2 (default: 0.8 of the stable limit)");
+  flags.choice("--boundary", heat.options.boundary,
+               named({HeatBoundary::fixed, HeatBoundary::insulated, HeatBoundary::periodic}),
+               "What happens at the edges (default: fixed)");
+  const Names<Underflow> underflows{
+      {"automatic", Underflow::automatic}, {"keep", Underflow::keep}, {"flush", Underflow::flush}};
+  flags.choice("--underflow", heat.options.underflow, underflows,
+               "Whether vanishingly small values become zero (default: automatic)");
+  declare_job(app, heat.job, "The final temperatures, as .npy");
+}
+
+void declare_denoise(CLI::App& app, DenoiseCommand& denoise) {
+  const auto store_inputs = [&](const std::vector<std::string>& names) {
+    denoise.inputs.assign(names.begin(), names.end());
+  };
+  app.add_option_function<std::vector<std::string>>("IN", store_inputs, "Pictures or volumes")
+      ->type_name("FILE")
+      ->required();
+
+  DenoiseOptions& options = denoise.options;
+  Flags flags(app, "Model (what is not given follows from the noise)");
+  flags.choice("--model", options.model, named({Model::perona_malik, Model::brightness}),
+               fmt::format("The flow to run (default: {})", name_of(options.model)));
+  flags.value("--sigma", "S", options.sigma, parse_number, "The noise's standard deviation, in the image's units");
+  flags.value("--steps", "N", options.steps, parse_count, "Time steps");
+  flags.value("--dt", "T", options.dt, parse_number, "The time step");
+  flags.value("--kappa", "K", options.kappa, parse_number, "perona-malik: the edge threshold, in the image's units");
+  flags.choice("--edge-stop", options.edge_stop, named({EdgeStop::exponential, EdgeStop::rational, EdgeStop::tukey}),
+               "perona-malik: how diffusion falls off at an edge");
+  flags.value("--chroma-steps", "N", options.chroma_steps, parse_count, "brightness: time steps for the colour");
+  Flags(app, "Input")
+      .value("--axes", "LETTERS", denoise.axes, parse_text,
+             "The axes of a .npy file: z, y, x space; c channels; a channels with alpha; t frames");
+  declare_job(app, denoise.job, "The result; a folder if there are several inputs");
+}
+
+}  // namespace
+
+Command parse_arguments(int argc, const char* const* argv) {
+  CLI::App app("Runs heat diffusion and image denoising on all of a machine's processors at once.", "inspan");
+  app.set_version_flag("--version", "inspan " INSPAN_VERSION);
+  app.require_subcommand(0, 1);
+
+  DevicesCommand devices;
+  HeatCommand heat;
+  DenoiseCommand denoise;
+  app.add_subcommand("devices", "List the devices, and why any cannot be used")
+      ->add_flag("--json", devices.json, "Print JSON");
+  declare_heat(*app.add_subcommand("heat", "Diffuse heat on a grid of 1 to 3 axes"), heat);
+  declare_denoise(*app.add_subcommand("denoise", "Remove noise from pictures or volumes"), denoise);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return TextCommand{app.help()};
+  } catch (const CLI::CallForVersion& version) {
+    return TextCommand{fmt::format("{}\n", version.what())};
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{}; see --help", error.what()));
+  }
+  if (app.got_subcommand("devices")) return devices;
+  if (app.got_subcommand("heat")) return heat;
+  if (app.got_subcommand("denoise")) return denoise;
+  throw InputError("give a command: devices, heat or denoise; see --help");
+}
+
+}  // namespace inspan::cli

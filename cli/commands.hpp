@@ -1,0 +1,14 @@
+#pragma once
+
+#include "arguments.hpp"
+
+namespace inspan::cli {
+
+// Each throws InputError at bad input, and Error if the job fails.
+
+void run(const TextCommand& command);
+void run(const DevicesCommand& command);
+void run(const HeatCommand& command);
+void run(const DenoiseCommand& command);
+
+}  // namespace inspan::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "arguments.hpp"
+
+namespace inspan::cli {
+
+/// One input of a job, and what became of it.
+struct Item {
+  Path input{};   ///< Empty for a built-in field.
+  Path output{};  ///< Empty if the result is not kept.
+  ImageInfo info{};
+  Plan plan{};
+  Report report{};
+};
+
+/// The sum of the items' reports, with the parameters that all of them share.
+Report total_report(const std::vector<Item>& items);
+Plan total_plan(const std::vector<Item>& items);
+
+}  // namespace inspan::cli

@@ -1,0 +1,84 @@
+#include "json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace inspan::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json encode(const DeviceReport& device) {
+  return {{"name", device.name},
+          {"share", device.share},
+          {"compute_seconds", device.compute_seconds},
+          {"copy_seconds", device.copy_seconds},
+          {"wait_seconds", device.wait_seconds},
+          {"fused_steps", device.fused_steps},
+          {"note", device.note}};
+}
+
+Json encode(const DevicePlan& device) {
+  return {{"name", device.name},   {"share", device.share}, {"gcells_per_s", device.gcells_per_s},
+          {"limit", device.limit}, {"bytes", device.bytes}, {"fused_steps", device.fused_steps},
+          {"strip", device.strip}};
+}
+
+Json encode(const DeviceStatus& device) {
+  return {{"name", device.name},     {"description", device.description},         {"memory_bytes", device.memory_bytes},
+          {"usable", device.usable}, {"in_default_team", device.in_default_team}, {"problem", device.problem}};
+}
+
+template <class Device>
+Json encode_each(const std::vector<Device>& devices) {
+  Json list = Json::array();
+  for (const Device& device : devices) list.push_back(encode(device));
+  return list;
+}
+
+Json encode(const Report& report) {
+  Json parameters = Json::object();
+  for (const auto& [name, parameter] : report.parameters) {
+    parameters[name] = std::visit([](const auto& value) { return Json(value); }, parameter);
+  }
+  return {{"seconds", report.seconds},
+          {"gcells_per_s", report.gcells_per_s()},
+          {"cell_updates", report.cell_updates},
+          {"parameters", parameters},
+          {"devices", encode_each(report.devices)}};
+}
+
+Json encode(const Plan& plan) {
+  return {{"predicted_seconds", plan.seconds},
+          {"transfer_seconds", plan.transfer_seconds},
+          {"host_bytes", plan.host_bytes},
+          {"devices", encode_each(plan.devices)}};
+}
+
+Json encode(const Path& path) { return path.empty() ? Json() : Json(path.string()); }
+
+Json encode(const Item& item, const Json& outcome) {
+  Json json{{"input", encode(item.input)}, {"output", encode(item.output)}, {"shape", item.info.shape},
+            {"axes", item.info.axes},      {"alpha", item.info.alpha},      {"type", name_of(item.info.sample)}};
+  json.update(outcome);
+  return json;
+}
+
+std::string print(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+}  // namespace
+
+std::string report_json(const std::vector<Item>& items) {
+  Json json = encode(total_report(items));
+  for (const Item& item : items) json["files"].push_back(encode(item, encode(item.report)));
+  return print(json);
+}
+
+std::string plan_json(const std::vector<Item>& items) {
+  Json json = encode(total_plan(items));
+  for (const Item& item : items) json["files"].push_back(encode(item, encode(item.plan)));
+  return print(json);
+}
+
+std::string devices_json(const std::vector<DeviceStatus>& devices) { return print(encode_each(devices)); }
+
+}  // namespace inspan::cli

@@ -1,0 +1,68 @@
+#include "outputs.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "inspan/error.hpp"
+
+namespace inspan::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The same for every name of one file, whether or not it exists yet.
+std::string identity(const Path& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) == 0) return fmt::format("{}:{}", status.st_dev, status.st_ino);
+  std::error_code error;
+  const Path resolved = fs::weakly_canonical(fs::absolute(path), error);
+  return (error ? path : resolved).string();
+}
+
+[[noreturn]] void refuse(const Path& path, std::string_view cause) {
+  throw InputError(fmt::format("cannot write {}: {}", path.string(), cause));
+}
+
+}  // namespace
+
+void require_distinct_paths(const std::vector<Item>& items, const JobFlags& flags) {
+  std::map<std::string, Path> inputs;
+  std::map<std::string, Path> input_of_output;
+  for (const Item& item : items) {
+    if (!item.input.empty()) inputs.emplace(identity(item.input), item.input);
+  }
+  for (const Item& item : items) {
+    if (item.output.empty()) continue;
+    const std::string output = identity(item.output);
+    if (const auto [first, added] = input_of_output.emplace(output, item.input); !added) {
+      refuse(item.output, fmt::format("both {} and {} would go there; rename one, or run them apart",
+                                      first->second.string(), item.input.string()));
+    }
+    if (!inputs.contains(output)) continue;
+    if (output != identity(item.input)) refuse(item.output, "it is another of the inputs; choose another folder");
+    if (!flags.overwrite) refuse(item.output, "it is the input; choose another path, or add --overwrite");
+  }
+  if (flags.report.empty()) return;
+  const std::string report = identity(flags.report);
+  if (inputs.contains(report)) refuse(flags.report, "the report would replace an input; choose another path");
+  if (input_of_output.contains(report)) refuse(flags.report, "the report would replace an output; choose another path");
+}
+
+OutputFolder::OutputFolder(const Path& path) {
+  if (path.empty()) return;
+  std::error_code error;
+  for (Path part = path; part.has_relative_path(); part = part.parent_path()) {
+    if (fs::symlink_status(part, error).type() == fs::file_type::not_found) created_.push_back(part);
+  }
+  fs::create_directories(path, error);
+  if (error) throw InputError(fmt::format("cannot create the folder {}: {}", path.string(), error.message()));
+}
+
+OutputFolder::~OutputFolder() {
+  for (const Path& folder : created_) ::rmdir(folder.c_str());
+}
+
+}  // namespace inspan::cli
