@@ -34,8 +34,8 @@ target_link_libraries(inspan PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 include(src/engine.cmake)
 include(src/solvers/solvers.cmake OPTIONAL)
-include(src/io/io.cmake OPTIONAL)
-include(cli/cli.cmake OPTIONAL)
+include(src/io/io.cmake)
+include(cli/cli.cmake)
 
 if(INSPAN_TESTS)
   enable_testing()
