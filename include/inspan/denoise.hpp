@@ -16,7 +16,7 @@ enum class Model : std::uint8_t {
 enum class EdgeStop : std::uint8_t {
   exponential,  ///< exp(-(d / kappa)^2)
   rational,     ///< 1 / (1 + (d / kappa)^2)
-  tukey,        ///< (1 - (d / kappa)^2 / 2)^2, and 0 beyond sqrt(2) kappa
+  tukey,        ///< (1 - (d / kappa)^2 / 2)^2 / 2, and 0 beyond sqrt(2) kappa
 };
 
 /// "perona-malik", "brightness"
@@ -42,6 +42,7 @@ struct DenoiseOptions {
 
 /// Denoises every frame and channel in place, and leaves alpha as it is.
 /// The report's parameters are `model`, `precision` and the settings that the model used, given or chosen.
+/// A setting that differs among channels is reported as a string, with commas between the values.
 /// Throws InputError, with the image unchanged, at a bad setting or a sample that is not finite.
 Report denoise(Team& team, Image& image, const DenoiseOptions& options = {});
 

@@ -14,7 +14,7 @@ enum class HeatBoundary : std::uint8_t {
 
 std::string_view name_of(HeatBoundary boundary);
 
-/// What becomes of values that are vanishingly small beside the field's largest. Left alone they turn subnormal,
+/// What becomes of values that fade toward the smallest normal number. Left alone they turn subnormal,
 /// which some processors take a hundred times longer over. Each choice gives equal bits on every device.
 enum class Underflow : std::uint8_t {
   automatic,  ///< `flush` if the input is such that it can breed subnormals within the steps, else `keep`.

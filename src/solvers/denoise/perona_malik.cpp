@@ -1,0 +1,132 @@
+// Perona-Malik on an image: its settings for each channel, and the run.
+#include <algorithm>
+#include <cmath>
+
+#include "solvers/common.hpp"
+#include "solvers/denoise/models.hpp"
+
+namespace inspan::solvers {
+namespace {
+
+struct Settings {
+  double kappa = 0;
+  Stepping stepping;
+};
+
+/// Multiples of sigma and of the exponential's diffusion time. These and the time below are near the best PSNR on
+/// synthetic pictures and volumes of overlapping shaded and textured ellipses, with noise of 1% to 20% of the range.
+struct Strength {
+  double kappa;
+  double time;
+};
+
+Strength strength_of(EdgeStop edge_stop) {
+  if (edge_stop == EdgeStop::exponential) return {2.75, 1};
+  return edge_stop == EdgeStop::rational ? Strength{1.25, 1.6} : Strength{3.5, 1.85};
+}
+
+/// The noise's standard deviation over the clean picture's, up to 3.
+double noise_ratio(const Survey& channel) {
+  if (channel.sigma == 0) return 0;
+  const double spread = channel.spread > 0 ? channel.spread : channel.range() / 4;
+  return 1 / std::sqrt(std::max(std::pow(spread / channel.sigma, 2) - 1, 1.0 / 9));
+}
+
+EdgeStop edge_stop_of(const DenoiseOptions& options) { return options.edge_stop.value_or(EdgeStop::exponential); }
+
+Settings choose(const Survey& channel, int rank, const DenoiseOptions& options) {
+  const Strength strength = strength_of(edge_stop_of(options));
+  const double kappa = options.kappa.value_or(strength.kappa * channel.sigma);
+  const double time = kappa > 0 ? strength.time * (1 + 1.6 * noise_ratio(channel)) / rank : 0;
+  return {kappa, choose_stepping(options, time, stable_step(rank) / 2)};
+}
+
+const Kernel& checked_kernel(const ImageInfo& info, Type type, const DenoiseOptions& options) {
+  const int rank = static_cast<int>(info.grid().size());
+  require_unused(options, options.chroma_steps.has_value(), "chroma steps", "the brightness model");
+  require_stable(options, stable_step(rank));
+  if (options.kappa && !(*options.kappa > 0 && std::isfinite(*options.kappa))) {
+    throw InputError(fmt::format("denoise: kappa is {}; give a finite value above 0", *options.kappa));
+  }
+  return perona_malik_kernel(type, rank, edge_stop_of(options));
+}
+
+bool changes(const Survey& channel, const Settings& settings) {
+  return !channel.constant() && settings.kappa > 0 && settings.stepping.steps > 0;
+}
+
+template <class T>
+void multiply(Array<T>& grid, double factor) {
+  for (T& cell : grid.write()) cell = static_cast<T>(cell * factor);
+}
+
+/// Works in units near kappa, where no square overflows or underflows whatever the image's own units.
+/// A power of two changes no digit.
+template <class T>
+Report diffuse(Team& team, const Kernel& kernel, Array<T>& grid, const Survey& channel, const Settings& settings) {
+  const double largest = std::max(std::abs(channel.low), std::abs(channel.high));
+  const double unit =
+      std::ldexp(1.0, std::max(-1000, std::ilogb(std::clamp(settings.kappa, largest * 0x1p-60, largest))));
+  const double kappa = std::clamp(settings.kappa / unit, 0x1p-40, 0x1p40);
+  multiply(grid, 1 / unit);
+  const Report report = team.iterate(kernel, settings.stepping.steps, grid, kappa, settings.stepping.dt);
+  multiply(grid, unit);
+  return report;
+}
+
+void describe(Report& report, const std::vector<Survey>& channels, const std::vector<Settings>& settings) {
+  std::vector<double> sigma, kappa, dt;
+  std::vector<std::int64_t> steps;
+  for (std::size_t c = 0; c < channels.size(); ++c) {
+    sigma.push_back(channels[c].sigma);
+    kappa.push_back(settings[c].kappa);
+    dt.push_back(settings[c].stepping.dt);
+    steps.push_back(settings[c].stepping.steps);
+  }
+  report.parameters["sigma"] = for_channels(sigma);
+  report.parameters["kappa"] = for_channels(kappa);
+  report.parameters["dt"] = for_channels(dt);
+  report.parameters["steps"] = for_channels(steps);
+}
+
+}  // namespace
+
+template <class T>
+Report run_perona_malik(Team& team, Image& image, const DenoiseOptions& options) {
+  const ImageInfo& info = image.info();
+  const Kernel& kernel = checked_kernel(info, type_of<T>, options);
+  Array<T> grid(info.grid());
+  const std::vector<Survey> channels = survey_channels(image, options, grid.write());
+
+  std::vector<Settings> settings;
+  double steps = 0;
+  for (const Survey& channel : channels) {
+    settings.push_back(choose(channel, static_cast<int>(grid.shape().size()), options));
+    if (changes(channel, settings.back())) steps += static_cast<double>(settings.back().stepping.steps);
+  }
+  team.expect(steps * static_cast<double>(info.frames() * grid.size()));
+
+  Report report;
+  for (std::int64_t frame = 0; frame < info.frames(); ++frame) {
+    for (std::int64_t c = 0; c < info.colours(); ++c) {
+      if (!changes(channels[c], settings[c])) continue;
+      image.widen({frame, c}, grid.write());
+      report += diffuse(team, kernel, grid, channels[c], settings[c]);
+      image.narrow({frame, c}, grid.read());
+    }
+  }
+  describe(report, channels, settings);
+  report.parameters["edge_stop"] = std::string(name_of(edge_stop_of(options)));
+  return report;
+}
+
+Plan explain_perona_malik(Team& team, const ImageInfo& info, Type type, const DenoiseOptions& options) {
+  const Kernel& kernel = checked_kernel(info, type, options);
+  const Settings settings = choose(typical_channel, static_cast<int>(info.grid().size()), options);
+  return repeated(team.explain(kernel, settings.stepping.steps, info.grid()), info.frames() * info.colours());
+}
+
+template Report run_perona_malik<float>(Team&, Image&, const DenoiseOptions&);
+template Report run_perona_malik<double>(Team&, Image&, const DenoiseOptions&);
+
+}  // namespace inspan::solvers
