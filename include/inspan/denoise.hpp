@@ -47,7 +47,7 @@ struct DenoiseOptions {
 Report denoise(Team& team, Image& image, const DenoiseOptions& options = {});
 
 /// Checks the options as denoise() does and predicts its run, with no samples.
-/// A step count that would follow from the noise is taken for noise of a tenth of the range.
+/// A step count that would follow from the noise is that of a typical photograph with noise of a tenth of its range.
 Plan explain_denoise(Team& team, const ImageInfo& info, const DenoiseOptions& options = {});
 
 /// The standard deviation of white noise in one grid, from a sample whose places depend on the shape alone.

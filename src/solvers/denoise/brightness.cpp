@@ -35,7 +35,9 @@ bool is_colour(const ImageInfo& info) { return info.colours() == 3; }
 Settings choose(const Survey& survey, bool colour, const DenoiseOptions& options) {
   const double sigma = survey.constant() ? 0 : full_scale * std::min(survey.sigma / survey.range(), 0.5);
   const double brightness_sigma = colour ? sigma / sqrt3 : sigma;
-  const double time = std::max(1.35 * brightness_sigma, std::min(30 * brightness_sigma, 1.5));
+  const double detail = colour ? 3 * survey.detail : survey.detail;
+  const double time =
+      std::max(1.55 * brightness_sigma / std::pow(detail + 0.15, 0.2), std::min(30 * brightness_sigma, 1.5));
   const std::int64_t chroma_steps = colour && options.steps != 0 ? std::llround(0.07 * sigma / chroma_dt) : 0;
   return {survey, choose_stepping(options, time, default_dt), options.chroma_steps.value_or(chroma_steps)};
 }
@@ -44,7 +46,10 @@ Survey merge_colours(const std::vector<Survey>& c) {
   const bool constant = std::ranges::all_of(c, &Survey::constant);
   const double low = std::min({c[0].low, c[1].low, c[2].low});
   const double high = constant ? low : std::max({c[0].high, c[1].high, c[2].high});
-  return {.low = low, .high = high, .sigma = std::hypot(c[0].sigma, c[1].sigma, c[2].sigma) / sqrt3};
+  return {.low = low,
+          .high = high,
+          .sigma = std::hypot(c[0].sigma, c[1].sigma, c[2].sigma) / sqrt3,
+          .detail = (c[0].detail + c[1].detail + c[2].detail) / 3};
 }
 
 const Kernel& checked_kernel(const ImageInfo& info, Type type, const DenoiseOptions& options) {

@@ -14,10 +14,10 @@ namespace {
 Survey pool(std::vector<Survey> frames) {
   const double low = std::ranges::min(frames, {}, &Survey::low).low;
   const double high = std::ranges::max(frames, {}, &Survey::high).high;
-  std::erase_if(frames, [](const Survey& frame) { return frame.sigma == 0; });
+  std::erase_if(frames, [](const Survey& frame) { return frame.sigma == 0 || frame.constant(); });
   std::ranges::stable_sort(frames, {}, &Survey::sigma);
   const Survey median = frames.empty() ? Survey{} : frames[frames.size() / 2];
-  return {low, high, median.sigma, median.spread};
+  return {low, high, median.sigma, median.detail};
 }
 
 }  // namespace
@@ -30,10 +30,9 @@ std::vector<Survey> survey_channels(const Image& image, const DenoiseOptions& op
     std::vector<Survey> frames;
     for (std::int64_t frame = 0; frame < info.frames(); ++frame) {
       image.widen({frame, channel}, cells);
-      frames.push_back(survey<T>(cells, info.grid()));
+      frames.push_back(survey<T>(cells, info.grid(), options.sigma));
     }
     channels.push_back(pool(std::move(frames)));
-    if (options.sigma) channels.back().sigma = *options.sigma;
   }
   return channels;
 }

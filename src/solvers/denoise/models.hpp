@@ -20,7 +20,7 @@ template <class T>
 std::vector<Survey> survey_channels(const Image& image, const DenoiseOptions& options, std::span<T> cells);
 
 /// What a prediction assumes of a channel that it cannot see.
-inline constexpr Survey typical_channel{.low = 0, .high = 255, .sigma = 25.5, .spread = 55};
+inline constexpr Survey typical_channel{.low = 0, .high = 255, .sigma = 25.5, .detail = 1};
 
 struct Stepping {
   std::int64_t steps = 0;

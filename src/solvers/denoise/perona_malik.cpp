@@ -1,5 +1,6 @@
 // Perona-Malik on an image: its settings for each channel, and the run.
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "solvers/common.hpp"
@@ -13,31 +14,27 @@ struct Settings {
   Stepping stepping;
 };
 
-/// Multiples of sigma and of the exponential's diffusion time. These and the time below are near the best PSNR on
-/// synthetic pictures and volumes of overlapping shaded and textured ellipses, with noise of 1% to 20% of the range.
+/// Multiples of the exponential's kappa and diffusion time.
 struct Strength {
   double kappa;
   double time;
 };
 
 Strength strength_of(EdgeStop edge_stop) {
-  if (edge_stop == EdgeStop::exponential) return {2.75, 1};
-  return edge_stop == EdgeStop::rational ? Strength{1.25, 1.6} : Strength{3.5, 1.85};
-}
-
-/// The noise's standard deviation over the clean picture's, up to 3.
-double noise_ratio(const Survey& channel) {
-  if (channel.sigma == 0) return 0;
-  const double spread = channel.spread > 0 ? channel.spread : channel.range() / 4;
-  return 1 / std::sqrt(std::max(std::pow(spread / channel.sigma, 2) - 1, 1.0 / 9));
+  if (edge_stop == EdgeStop::exponential) return {1, 1};
+  return edge_stop == EdgeStop::rational ? Strength{0.45, 1.6} : Strength{1.27, 1.85};
 }
 
 EdgeStop edge_stop_of(const DenoiseOptions& options) { return options.edge_stop.value_or(EdgeStop::exponential); }
 
+/// A smooth picture bears long diffusion, and a busy one is best with a short, nearly linear one. The constants are
+/// near the best mean PSNR on synthetic lines, pictures and volumes of overlapping shaded and textured ellipses,
+/// with noise of 2% to 20% of the range.
 Settings choose(const Survey& channel, int rank, const DenoiseOptions& options) {
   const Strength strength = strength_of(edge_stop_of(options));
-  const double kappa = options.kappa.value_or(strength.kappa * channel.sigma);
-  const double time = kappa > 0 ? strength.time * (1 + 1.6 * noise_ratio(channel)) / rank : 0;
+  const double kappa = options.kappa.value_or(strength.kappa * (2.35 + 0.25 * channel.detail) * channel.sigma);
+  constexpr std::array time_for_rank{1.4, 1.0, 1.0};
+  const double time = kappa > 0 ? strength.time * time_for_rank[rank - 1] / std::pow(channel.detail + 0.15, 0.75) : 0;
   return {kappa, choose_stepping(options, time, stable_step(rank) / 2)};
 }
 

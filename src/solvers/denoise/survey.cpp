@@ -30,6 +30,8 @@ struct Axis {
 struct Tap {
   std::int64_t offset;
   double weight;
+  /// Along each axis, -1 in the first half of the window and 1 in the second: the next coarser Haar wavelet.
+  std::array<double, max_rank> side{};
 };
 
 /// The windows of a grid, and the filter that is high-pass on every axis.
@@ -49,15 +51,17 @@ struct Band {
     if (!axis.filtered()) return;
     std::vector<Tap> wider;
     for (std::int64_t i = 0; i < window; ++i) {
-      for (const Tap& tap : taps) wider.push_back({tap.offset + i * axis.stride, tap.weight * wavelet[i]});
+      for (const Tap& tap : taps) {
+        wider.push_back({tap.offset + i * axis.stride, tap.weight * wavelet[i], tap.side});
+        wider.back().side[axes.size() - 1] = i < window / 2 ? -1 : 1;
+      }
     }
     taps = std::move(wider);
   }
 
+  double filtered_axes() const { return static_cast<double>(std::ranges::count_if(axes, &Axis::filtered)); }
   /// One row of a picture cannot tell noise from detail.
-  bool usable() const {
-    return std::ranges::count_if(axes, &Axis::filtered) >= std::min<std::ptrdiff_t>(std::ssize(axes), 2);
-  }
+  bool usable() const { return filtered_axes() >= (axes.size() == 1 ? 1 : 2); }
 };
 
 /// One place from each of `count` equal stretches, scattered so that no period of the picture lines up with them.
@@ -82,9 +86,8 @@ bool near_flat(const T* corner, const Axis& axis, std::int64_t start) {
 /// The windows that show noise. Values are in units of the range, so that no square overflows.
 struct Evidence {
   std::vector<double> coefficients;
-  double sum = 0;
-  double sum_of_squares = 0;
-  std::size_t edges = 0;  ///< Windows that vary, but are clipped or next to a flat region.
+  std::vector<double> slopes;  ///< The squared coarser coefficients, summed over the axes.
+  std::size_t edges = 0;       ///< Windows that vary, but are clipped or next to a flat region.
 };
 
 template <class T>
@@ -96,10 +99,12 @@ void examine(std::span<const T> cells, const Band& band, std::int64_t place, con
     corner += start[a] * band.axes[a].stride;
   }
   double coefficient = 0;
+  std::array<double, max_rank> slope{};
   std::size_t clipped = 0, same = 0;
   for (const Tap& tap : band.taps) {
     const double cell = corner[tap.offset];
     coefficient += tap.weight * (cell - *corner);
+    for (int a = 0; a < max_rank; ++a) slope[a] += tap.side[a] * (cell - *corner);
     clipped += (cell == grid.low) | (cell == grid.high);
     same += cell == *corner;
   }
@@ -108,10 +113,18 @@ void examine(std::span<const T> cells, const Band& band, std::int64_t place, con
   for (std::size_t a = 0; a < band.axes.size() && !edge; ++a) edge = near_flat(corner, band.axes[a], start[a]);
   evidence.edges += edge;
   if (edge) return;
-  const double level = (*corner - grid.low) / grid.range();
   evidence.coefficients.push_back(std::abs(coefficient) / grid.range());
-  evidence.sum += level;
-  evidence.sum_of_squares += level * level;
+  for (double& along : slope) along /= grid.range();
+  evidence.slopes.push_back(slope[0] * slope[0] + slope[1] * slope[1] + slope[2] * slope[2]);
+}
+
+/// The cap keeps a few strong edges from passing for texture.
+double detail_over_noise(const std::vector<double>& slopes, const Band& band, double sigma) {
+  constexpr double cap = 9;
+  const double of_noise = sigma * sigma * band.filtered_axes() * static_cast<double>(band.taps.size());
+  double sum = 0;
+  for (const double slope : slopes) sum += slope < cap * of_noise ? slope / of_noise : cap;
+  return std::max(0.0, sum / static_cast<double>(slopes.size()) - 1);
 }
 
 /// Interleaved lanes let the compiler vectorise it.
@@ -146,8 +159,9 @@ double checked_noise(std::span<const T> cells, const Shape& shape) {
 }  // namespace
 
 template <class T>
-Survey survey(std::span<const T> cells, const Shape& shape) {
+Survey survey(std::span<const T> cells, const Shape& shape, std::optional<double> sigma) {
   Survey grid = find_range(cells);
+  grid.sigma = sigma.value_or(0);
   if (grid.range() > 1e300) {
     throw InputError(fmt::format("denoise: values from {} to {} could overflow; rescale them to span under 1e300",
                                  grid.low, grid.high));
@@ -164,14 +178,13 @@ Survey survey(std::span<const T> cells, const Shape& shape) {
 
   const auto median = sizes.begin() + std::ssize(sizes) / 2;
   std::ranges::nth_element(sizes, median);
-  const auto n = static_cast<double>(sizes.size());
-  grid.sigma = grid.range() * *median / median_of_unit_noise;
-  grid.spread = grid.range() * std::sqrt(std::max(0.0, evidence.sum_of_squares / n - std::pow(evidence.sum / n, 2)));
+  grid.sigma = sigma.value_or(grid.range() * *median / median_of_unit_noise);
+  grid.detail = detail_over_noise(evidence.slopes, band, grid.sigma / grid.range());
   return grid;
 }
 
-template Survey survey(std::span<const float>, const Shape&);
-template Survey survey(std::span<const double>, const Shape&);
+template Survey survey(std::span<const float>, const Shape&, std::optional<double>);
+template Survey survey(std::span<const double>, const Shape&, std::optional<double>);
 
 }  // namespace solvers
 
