@@ -19,7 +19,8 @@ Expr sin(const Expr& x);
 Expr cos(const Expr& x);
 Expr tanh(const Expr& x);
 
-/// 1 / x and 1 / sqrt(x) without the divider, a few last bits off. Both x and the result must be normal numbers.
+/// 1 / x and 1 / sqrt(x) without the divider, a few last bits off. x must be a normal number, and so must half of 1 /
+/// x.
 Expr fast_reciprocal(const Expr& x);
 Expr fast_rsqrt(const Expr& x);
 
