@@ -62,7 +62,8 @@ struct Run {
   std::vector<Source> sources{};
   /// Cells to record at the end of each step, after the sources, into Report::probes.
   std::vector<Point> probes{};
-  /// Calls `snapshot(first_step + steps so far)` when that is a multiple of this. It may read the arrays.
+  /// Calls `snapshot(first_step + steps so far)` when that is a multiple of this. It may read the arrays, and run
+  /// other teams on them.
   std::int64_t snapshot_every = 0;
   std::function<void(std::int64_t)> snapshot{};
 };
@@ -113,6 +114,9 @@ class Team {
   double reduce(const Kernel& kernel, const Arg&... arguments) {
     return only_reduction(iterate(kernel, 1, arguments...));
   }
+
+  /// Fixes the split of later runs, as TeamOptions::shares does. With none, it follows TeamOptions::balance again.
+  void set_shares(std::vector<double> shares);
 
   /// Announces a job of several runs, so that progress covers them all and devices are readied for the whole.
   void expect(double cell_updates);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -51,8 +52,8 @@ class Graph {
   /// Whether the node has one value for all cells.
   bool uniform(Id id) const { return uniform_[id]; }
 
-  /// The nodes that the roots need, themselves included, in order.
-  std::vector<Id> reachable(const std::vector<Id>& roots) const;
+  /// The nodes that the roots need, themselves included, in order. The search does not go past a leaf.
+  std::vector<Id> reachable(const std::vector<Id>& roots, const std::function<bool(Id)>& is_leaf = {}) const;
 
   std::string to_string(const std::vector<Id>& roots) const;
 

@@ -10,7 +10,7 @@ enum class Op : std::uint8_t {
   constant,
   param,    ///< Param number `slot`.
   extent,   ///< Of axis `slot`.
-  step,     ///<
+  step,
   uniform,  ///< Value number `slot` of those that the host works out for a launch.
   index,    ///< The position on axis `slot`, plus `offset[slot]`.
   edge,     ///< Whether fewer than `offset[0]` cells lie between here and side `slot % 2` of axis `slot / 2`.
@@ -51,8 +51,8 @@ enum class Approximation : std::uint8_t { exp2, log2, reciprocal, rsqrt };
 struct OpInfo {
   std::string_view name;
   int arity;
-  /// In C, for floats and for integers. {0} to {2} are the operands, and {t} is the suffix of the last one's type,
-  /// for the functions that each dialect defines.
+  /// In C, for floats and for integers. {0} to {2} are the operands, {t} is the last one's type and {r} the
+  /// result's. Each dialect defines the types and the functions.
   std::string_view real;
   std::string_view integer;
   /// Its time on a vector unit, in additions.

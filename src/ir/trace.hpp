@@ -16,6 +16,7 @@ struct Term {
   bool weak = false;  ///< Made of literals, so it yields to the type of what it meets.
   int rank = 0;       ///< How many offsets a shift was given; 0 if it names one axis.
   int depth = 0;
+  bool fine = false;  ///< Stands for a field with Scale::fine.
 };
 
 struct FieldInfo {
@@ -53,6 +54,9 @@ struct Trace {
   /// Only while it is being recorded: the terms that stand for its arguments.
   std::vector<std::shared_ptr<const Term>> arguments;
 };
+
+/// Records one operation, with no checks of its types.
+Expr record(const Node& node, std::initializer_list<Expr> args = {});
 
 /// A bit cast that leaves a NaN's bits to the device. The caller makes sure that they cannot reach a result.
 Expr raw_bit_cast(const Expr& a, Type type);

@@ -1,0 +1,53 @@
+#include "base/processor.hpp"
+
+#include <array>
+
+namespace inspan {
+
+std::string_view name_of(Isa isa) {
+  static constexpr std::array<std::string_view, 4> names{"no vector unit with fma", "NEON", "AVX2", "AVX-512"};
+  return names.at(static_cast<std::size_t>(isa));
+}
+
+#if defined(__x86_64__)
+
+Isa best_isa() {
+  static const Isa isa = [] {
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::none;
+    const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+    return wide ? Isa::avx512 : Isa::avx2;
+  }();
+  return isa;
+}
+
+FloatMode::FloatMode(bool flush_subnormals) : saved_(__builtin_ia32_stmxcsr()) {
+  constexpr unsigned traps_masked = 0x1f80;
+  constexpr unsigned flush = 0x8040;
+  __builtin_ia32_ldmxcsr(traps_masked | (flush_subnormals ? flush : 0));
+}
+FloatMode::~FloatMode() { __builtin_ia32_ldmxcsr(static_cast<unsigned>(saved_)); }
+
+void relax() { __builtin_ia32_pause(); }
+void fence_streaming_stores() { __builtin_ia32_sfence(); }
+
+#elif defined(__aarch64__)
+
+Isa best_isa() { return Isa::neon; }
+
+FloatMode::FloatMode(bool flush_subnormals) {
+  constexpr std::uint64_t flush = 1 << 24;
+  asm volatile("mrs %0, fpcr" : "=r"(saved_));
+  asm volatile("msr fpcr, %0" ::"r"(flush_subnormals ? flush : 0));
+}
+FloatMode::~FloatMode() { asm volatile("msr fpcr, %0" ::"r"(saved_)); }
+
+void relax() { asm volatile("yield"); }
+void fence_streaming_stores() {}
+
+#else
+#error "Inspan runs on x86-64 and 64-bit Arm"
+#endif
+
+}  // namespace inspan

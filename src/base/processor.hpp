@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace inspan {
+
+/// The vector instructions that code is generated for. With `none`, only the interpreter runs.
+enum class Isa : std::uint8_t { none, neon, avx2, avx512 };
+
+Isa best_isa();
+std::string_view name_of(Isa isa);
+
+/// Puts this thread in round-to-nearest mode with traps off, whatever the program had chosen, until destroyed.
+class FloatMode {
+ public:
+  explicit FloatMode(bool flush_subnormals = false);
+  ~FloatMode();
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
+
+ private:
+  std::uint64_t saved_;
+};
+
+/// A hint that this thread is spinning.
+void relax();
+
+/// Orders this thread's streaming stores before its later stores.
+void fence_streaming_stores();
+
+/// `Function`, compiled once for each instruction set. best() is the one for this processor.
+template <auto Function>
+struct Vectorised;
+
+template <class Result, class... Arg, Result (*Function)(Arg...)>
+struct Vectorised<Function> {
+#if defined(__x86_64__)
+  [[gnu::target("avx512f,avx512dq,avx512vl,avx512bw,fma"), gnu::flatten]] static Result avx512(Arg... args) {
+    return Function(args...);
+  }
+  [[gnu::target("avx2,fma"), gnu::flatten]] static Result avx2(Arg... args) { return Function(args...); }
+#endif
+
+  static auto best() -> Result (*)(Arg...) {
+#if defined(__x86_64__)
+    if (best_isa() == Isa::avx512) return avx512;
+    if (best_isa() == Isa::avx2) return avx2;
+#endif
+    return Function;
+  }
+};
+
+}  // namespace inspan

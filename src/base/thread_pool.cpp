@@ -1,0 +1,57 @@
+#include "base/thread_pool.hpp"
+
+#include <algorithm>
+
+#include "base/geometry.hpp"
+#include "base/system.hpp"
+
+namespace inspan {
+
+ThreadPool::~ThreadPool() {
+  job_ = -1;
+  job_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::take_items(int worker) {
+  for (std::int64_t item = next_++; item < items_; item = next_++) (*work_)(item, worker);
+}
+
+void ThreadPool::serve(int worker) {
+  if (!cores_.empty()) system::run_on({cores_[worker]});
+  for (int seen = 0; seen >= 0;) {
+    await(job_, [&](int job) { return std::exchange(seen, job) != job; });
+    int places = places_;
+    while (places > 0 && !places_.compare_exchange_weak(places, places - 1)) {
+    }
+    if (places <= 0) continue;
+    take_items(worker);
+    ++finished_;
+    finished_.notify_one();
+  }
+}
+
+void ThreadPool::run(std::int64_t items, int workers, const std::function<void(std::int64_t, int)>& work) {
+  const std::lock_guard lock(turn_);
+  const int helpers = static_cast<int>(std::clamp<std::int64_t>(std::min(workers, size_), 1, std::max<std::int64_t>(items, 1))) - 1;
+  while (count(threads_) < helpers) threads_.emplace_back(&ThreadPool::serve, this, count(threads_) + 1);
+  const std::vector<int> callers_cores = cores_.empty() ? cores_ : system::allowed_cores();
+  const bool moves = !cores_.empty() && callers_cores != std::vector{cores_[0]};
+  if (moves) system::run_on({cores_[0]});
+
+  work_ = &work;
+  items_ = items;
+  next_ = 0;
+  finished_ = 0;
+  if (helpers > 0) {
+    places_ = helpers;
+    job_ = job_ % (1 << 30) + 1;
+    job_.notify_all();
+  }
+  take_items(0);
+  const int joined = helpers - places_.exchange(0);
+  await(finished_, [&](int finished) { return finished == joined; });
+  if (moves) system::run_on(callers_cores);
+}
+
+}  // namespace inspan

@@ -1,0 +1,108 @@
+#include "device/cpu/workers.hpp"
+
+#include <cstring>
+
+namespace inspan::device {
+namespace {
+
+/// A position in an array, or else the constant that stands there.
+struct Place {
+  std::int64_t at = 0;
+  const Rule* constant = nullptr;
+};
+
+Place locate(const lower::Input& input, const View& view, int axis, std::int64_t position) {
+  const std::int64_t p = lower::scaled_position(input, axis, position);
+  const Range held = view.held[axis];
+  if (held.contains(p)) return {p};
+  const std::int64_t source = lower::source_position(input.boundary, axis, p, view.extent[axis]);
+  if (source < 0) return {0, &input.boundary.rule(axis, p < 0 ? 0 : 1)};
+  return {std::clamp(source, held.lo, held.hi - 1)};  // nothing uses a cell that is not held
+}
+
+template <class Word>
+void gather_cells(const lower::Channel& channel, const View& view, const Place& z, const Place& y, Range columns, std::byte* to) {
+  for (std::int64_t column = columns.lo; column < columns.hi; ++column, to += sizeof(Word)) {
+    const Place x = locate(channel.input, view, X, column);
+    const Rule* constant = x.constant != nullptr ? x.constant : y.constant != nullptr ? y.constant : z.constant;
+    const ir::Bits bits = constant != nullptr ? ir::to_bits(constant->value, channel.type) : 0;
+    std::memcpy(to, constant != nullptr ? static_cast<const void*>(&bits) : view.cell({z.at, y.at, x.at}), sizeof(Word));
+  }
+}
+
+template <class T>
+void apply_typed(bool adds, std::byte* cell, double& sample) {
+  T value{};
+  std::memcpy(&value, cell, sizeof value);
+  if (!adds) {
+    sample = static_cast<double>(value);
+    return;
+  }
+  value += static_cast<T>(sample);
+  std::memcpy(cell, &value, sizeof value);
+}
+
+}  // namespace
+
+void gather(const lower::Channel& channel, const View& view, std::int64_t z, std::int64_t y, Range columns, std::byte* to) {
+  const lower::Input& input = channel.input;
+  const int size = size_of(channel.type);
+  const Place plane = locate(input, view, Z, z);
+  const Place row = locate(input, view, Y, y);
+  const auto by_cell = [&](Range some) {
+    (size == 4 ? gather_cells<std::uint32_t> : gather_cells<std::uint64_t>)(channel, view, plane, row, some, to + (some.lo - columns.lo) * size);
+  };
+  const Range run = columns & view.held[X].moved(-input.offset[X]);
+  if (input.scale != Scale::same || plane.constant != nullptr || row.constant != nullptr || run.empty()) {
+    if (input.extended) by_cell(columns);
+    return;
+  }
+  std::memcpy(to + (run.lo - columns.lo) * size, view.cell({plane.at, row.at, run.lo + input.offset[X]}), run.size() * size);
+  if (!input.extended) return;
+  by_cell({columns.lo, run.lo});
+  by_cell({run.hi, columns.hi});
+}
+
+void apply_site(Type type, bool adds, std::byte* cell, double& sample) {
+  (type == Type::float32 ? apply_typed<float> : apply_typed<double>)(adds, cell, sample);
+}
+
+int Workers::useful(const Launch& launch, double operations) const {
+  constexpr double least_for_a_thread = 3e5;
+  const int most = std::max(pool_.size() > 2 ? pool_.size() - launch.spare_cores : pool_.size(), 1);
+  return static_cast<int>(std::clamp<double>(operations / least_for_a_thread, 1, most));
+}
+
+void Workers::run(const lower::Pass& pass, const Launch& launch, std::int64_t items, int threads, std::int64_t scratch_bytes,
+                  const std::function<void(std::int64_t, std::byte*, ir::Accumulator*)>& work) {
+  if (scratch_bytes > scratch_bytes_) {
+    for (auto& scratch : scratch_) scratch = system::allocate(scratch_bytes);
+    scratch_bytes_ = scratch_bytes;
+  }
+  int slots = 0;
+  for (const lower::Channel& channel : pass.channels) slots = std::max(slots, channel.reduction ? channel.reduction_slot + 1 : 0);
+  std::vector<ir::Accumulator> totals(scratch_.size() * slots);
+  pool_.run(items, threads, [&](std::int64_t item, int worker) {
+    const FloatMode mode(pass.fast_math);
+    work(item, scratch_[worker].get(), totals.data() + std::ptrdiff_t{worker} * slots);
+  });
+  for (int i = 0; i < count(totals); ++i) launch.accumulators[i % slots].merge(totals[i]);
+}
+
+void Workers::copy(const Copy& copy) {
+  constexpr std::int64_t piece_bytes = 2 << 20;
+  const bool dense = copy.rows == 1 || (copy.to_stride == copy.row_bytes && copy.from_stride == copy.row_bytes);
+  const Range all{0, dense ? copy.rows * copy.row_bytes : copy.rows};
+  const std::int64_t pieces = std::min(ceil_div(copy.rows * copy.row_bytes, piece_bytes), all.size());
+  const auto copy_piece = [&](std::int64_t piece, int /*worker*/) {
+    const Range some = part(all, piece, pieces);
+    if (dense) std::memcpy(copy.to + some.lo, copy.from + some.lo, some.size());
+    for (std::int64_t row = some.lo; !dense && row < some.hi; ++row) {
+      std::memcpy(copy.to + row * copy.to_stride, copy.from + row * copy.from_stride, copy.row_bytes);
+    }
+  };
+  if (pieces == 1) return copy_piece(0, 0);
+  pool_.run(pieces, pool_.size(), copy_piece);
+}
+
+}  // namespace inspan::device

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/processor.hpp"
+#include "ir/accumulator.hpp"
+#include "lower/tiles.hpp"
+
+namespace inspan::device {
+
+/// Which schedule a device runs.
+enum class Style : std::uint8_t { interpreted, vectors, warps };
+
+/// What planning needs to know about a device.
+struct Hardware {
+  std::string name;
+  std::string description;  ///< Equal for devices that share their best schedules.
+  std::string problem;      ///< Why it is slower than it could be, if it is.
+  Style style = Style::interpreted;
+  Isa isa = Isa::none;
+  bool host_memory = true;  ///< The host can address its memory, and it can work in the host's arrays.
+  int row_alignment = 1;    ///< In cells.
+  int units = 1;            ///< Cores or multiprocessors.
+  std::int64_t memory_bytes = 0;
+  /// From near to far: a core's L1 and L2 and the shared L3, or a multiprocessor's registers, its shared memory and L2.
+  std::array<std::int64_t, 3> cache_bytes{};
+  double hertz = 0;
+  double issue = 0;          ///< Float32 instructions that a unit starts in a cycle, each on a vector or a warp.
+  double float64_issue = 0;  ///< The same for float64.
+  double memory_bytes_per_s = 0;
+  double link_bytes_per_s = 0;  ///< To and from an ordinary host array.
+  double launch_seconds = 0;
+};
+
+/// An array as one launch sees it.
+struct View {
+  std::byte* base = nullptr;  ///< Of the cell `first`.
+  Index3 first{};
+  Index3 stride{};  ///< In bytes.
+  Index3 extent{};
+  /// What may be read. On a periodic axis this can reach beyond the grid, and those cells are then read as they are.
+  Box held{};
+
+  /// Of any cell, as a number: it may lie outside the allocation.
+  std::intptr_t address(const Index3& at) const {
+    return reinterpret_cast<std::intptr_t>(base) + (at[Z] - first[Z]) * stride[Z] + (at[Y] - first[Y]) * stride[Y] + (at[X] - first[X]) * stride[X];
+  }
+  std::byte* cell(const Index3& at) const { return reinterpret_cast<std::byte*>(address(at)); }  // NOLINT(*-int-to-ptr)
+};
+
+/// `region.depth` steps of a pass, to store `region.output`. Pointers are into the device's memory.
+struct Launch {
+  lower::Region region;
+  std::vector<View> inputs;   ///< By field.
+  std::vector<View> outputs;  ///< By field. One is its own input only if no other cell reads it.
+  std::span<const ir::Bits> uniforms{};  ///< On the host: all of the pass's, for each step.
+  std::span<const lower::Site> sites{};  ///< On the host, sources first.
+  double* series = nullptr;              ///< For each step, what each site adds or records.
+  ir::Accumulator* accumulators = nullptr;
+  int spare_cores = 0;  ///< To leave free for feeding other devices.
+};
+
+/// Rows of bytes to copy.
+struct Copy {
+  enum class Way : std::uint8_t { to_device, to_host, within };
+  Way way;
+  std::byte* to;
+  const std::byte* from;
+  std::int64_t row_bytes;
+  std::int64_t rows = 1;
+  std::int64_t to_stride = 0;
+  std::int64_t from_stride = 0;
+};
+
+/// Work on one queue runs in order. The two overlap unless wait() orders them.
+enum class Queue : std::uint8_t { compute, copy };
+
+enum class Memory : std::uint8_t {
+  device,
+  staging,  ///< Host memory that the device copies to and from without blocking.
+};
+
+class Event {
+ public:
+  virtual ~Event() = default;
+  /// Blocks until all that was queued before it is done. Any thread may call it.
+  virtual void finish() const = 0;
+  /// Both events are of one device, and finished.
+  virtual double seconds_since(const Event& earlier) const = 0;
+};
+
+/// A pass, ready to launch on the device that made it.
+class Program {
+ public:
+  virtual ~Program() = default;
+  /// Queues the launch on Queue::compute. Its host data may change as soon as this returns.
+  virtual void launch(const Launch& launch) = 0;
+};
+
+/// A processor with its memory. Any thread may call it, but one at a time launches. Failures throw Error.
+/// What it hands out keeps alive whatever it needs. A device may do queued work at once, on the calling thread.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const Hardware& hardware() const = 0;
+  virtual std::int64_t available_bytes() const = 0;
+
+  virtual std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const = 0;
+  /// Blocks for as long as the compiler takes. With `cached_only` it returns null instead of starting one.
+  virtual std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule, bool cached_only) = 0;
+  /// A program of depth 1 that needs no compiler, or null if the device has none.
+  virtual std::shared_ptr<Program> interpret(std::shared_ptr<const lower::Pass> pass) = 0;
+
+  /// The content is undefined. It must not be released while queued work uses it.
+  virtual std::shared_ptr<std::byte> allocate(std::int64_t bytes, Memory kind) = 0;
+  /// Both sides must stay as they are until the queue has passed it.
+  virtual void copy(Queue queue, const Copy& copy) = 0;
+
+  virtual std::shared_ptr<Event> record(Queue queue) = 0;
+  /// Holds later work on the queue until an event of this device has passed. It does not block the caller.
+  virtual void wait(Queue queue, const Event& event) = 0;
+};
+
+}  // namespace inspan::device

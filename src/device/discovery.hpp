@@ -1,0 +1,13 @@
+#pragma once
+
+#include "device/device.hpp"
+
+namespace inspan::device {
+
+/// Opens each device of a list such as "cpu@0-3,cuda:0". Throws InputError if one is misspelt, absent or unusable.
+std::vector<std::shared_ptr<Device>> open_devices(const std::string& names);
+
+/// Every usable device besides the CPU. It starts their drivers, which takes a good part of a second.
+std::vector<std::shared_ptr<Device>> open_accelerators();
+
+}  // namespace inspan::device

@@ -1,0 +1,158 @@
+#include "emit/gpu_kernel.hpp"
+
+#include "emit/gpu_level.hpp"
+#include "ir/accumulator.hpp"
+
+namespace inspan::emit {
+namespace {
+
+using lower::Channel;
+
+template <class Visit>
+void each_channel(const GpuWalk& walk, Visit visit) {
+  for (int c = 0; c < count(walk.pass.channels); ++c) visit(c, walk.pass.channels[c]);
+}
+
+template <class Visit>
+void each_cell(const GpuWalk& walk, Visit visit) {
+  for (int cell = 0; cell < walk.schedule.rows * walk.schedule.cells; ++cell) visit(cell / walk.schedule.cells, cell % walk.schedule.cells);
+}
+
+void print_rooms(const GpuWalk& walk, int axis, std::string_view position) {
+  if (!walk.meets(axis)) return;
+  walk.text("const int room{0}0 = nearby({1}), room{0}1 = nearby(a.launch.extent[{0}] - 1 - ({1}));", axis, position);
+}
+
+/// The row that leaves the last level of a channel at this tick.
+std::string leaving_row(const GpuWalk& walk, const Channel& channel, std::string_view tick = "tick") {
+  return fmt::format("({} - (depth - 1) * {} - {})", tick, walk.pipeline.latency, walk.pipeline.lag[channel.exit]);
+}
+
+void print_exit_setup(const GpuWalk& walk, int c, const Channel& channel) {
+  if (channel.reduction) {
+    walk.text("{} total{} = {{a.launch.accumulators + {}}};", std::array{"Sum", "Min", "Max"}.at(static_cast<std::size_t>(*channel.reduction)), c, channel.reduction_slot * ir::Accumulator::size);
+  }
+  if (!channel.stored) return;
+  walk.text("const GpuArray& out{} = a.arrays[{}];", c, walk.slots.slot(channel, true));
+  walk.text("char* to{0} = out{0}.origin + (tile.at[0] + {1}) * out{0}.stride[0] + y * out{0}.stride[1] + x * {2};", c,
+            walk.pass.rank == 1 ? "0" : leaving_row(walk, channel, "-tile.lead"), size_of(channel.type));
+}
+
+void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
+  if (!channel.leaves()) return;
+  Text& text = walk.text;
+  const std::string_view type = type_name(channel.type);
+  // Rows are padded, so only the pieces of a 1D grid have ends that a whole pack must not cross.
+  const bool by_cell = channel.reduction || (walk.pass.rank == 1 && walk.meets(X));
+  const int cells = by_cell ? 1 : 16 / size_of(channel.type);
+  text("if ((u32){} < (u32)tile.size[0]) {{", leaving_row(walk, channel));
+  each_cell(walk, [&](int j, int i) {
+    if (i % cells != 0) return;
+    std::string wanted = fmt::format("column + {0} >= tile.stored[2][0] && column + {0} < tile.stored[2][1]", i);
+    if (walk.pass.rank == 3) wanted += fmt::format(" && row + {0} >= tile.stored[1][0] && row + {0} < tile.stored[1][1]", j);
+    if (channel.reduction) return text("if ({0}) total{1}.add(c{1}[{2}][{3}]);", wanted, c, j, i);
+    std::vector<std::string> values;
+    for (int k = i; k < i + cells; ++k) values.push_back(fmt::format("canonical_{}(c{}[{}][{}])", type, c, j, k));
+    text("if ({0}) *(Pack<{1}, {2}>*)(to{3} + {4} * out{3}.stride[1] + {5}) = {{{{{6}}}}};", wanted, type, cells, c, j, i * size_of(channel.type), fmt::join(values, ", "));
+  });
+  text.line("}");
+  if (!channel.stored) return;
+  text("to{} += {};", c, walk.pass.rank == 1 ? fmt::format("tile.x_step * {}", size_of(channel.type)) : fmt::format("out{}.stride[0]", c));
+}
+
+/// Sources and probes. `mark` is the first one whose row may still be in the pipeline.
+void print_marks(const GpuWalk& walk) {
+  Text& text = walk.text;
+  text.line("if (mark_row <= tick) {");
+  text.line("for (const Mark* m = mark; m->at[0] <= tick; ++m) {");
+  text.line("const int j = m->at[1] - row, i = m->at[2] - column;");
+  text("if ((u32)j >= {} || (u32)i >= {}) continue;", walk.schedule.rows, walk.schedule.cells);
+  text.line("double& sample = a.launch.series[level * a.launch.sites + m->column];");
+  each_channel(walk, [&](int c, const Channel& channel) {
+    if (!channel.stored) return;
+    const std::string_view type = type_name(channel.type);
+    text("if (m->channel == {} && m->at[0] == tick - level * {} - {}) {{", c, walk.pipeline.latency, walk.pipeline.lag[channel.exit]);
+    text("{} value = 0;", type);
+    each_cell(walk, [&](int j, int i) { text("value = j == {0} && i == {1} ? c{2}[{0}][{1}] : value;", j, i, c); });
+    text("if (m->adds) value += ({})sample; else sample = value;", type);
+    each_cell(walk, [&](int j, int i) { text("c{2}[{0}][{1}] = j == {0} && i == {1} ? value : c{2}[{0}][{1}];", j, i, c); });
+    text.line("}");
+  });
+  text.line("}");
+  text.line("}");
+}
+
+void print_tick(const GpuWalk& walk, const std::vector<GpuLoader>& loaders) {
+  Text& text = walk.text;
+  text.line("const int tick = (int)count - tile.lead;");
+  if (walk.pass.rank == 1) print_rooms(walk, X, "x + (i64)tick * tile.x_step");
+  if (walk.pass.points) text.line("while (mark_row < tick - tail) mark_row = (++mark)->at[0];");
+  each_channel(walk, [&](int c, const Channel& channel) {
+    text("{} c{}[{}][{}];", type_name(channel.type), c, walk.schedule.rows, walk.schedule.cells);
+    if (channel.entry >= 0) each_cell(walk, [&](int j, int i) { text("c{0}[{1}][{2}] = next{0}[{1}][{2}];", c, j, i); });
+  });
+  for (const GpuLoader& loader : loaders) loader.print_load("tick + 1");
+  text.line("#pragma unroll");
+  text("for (int level = 0; level < {}; ++level) {{", walk.schedule.depth);
+  if (walk.schedule.any_depth) text.line("if (level > 0 && level >= depth) break;");
+  text.line("const Uniform* uniforms = a.uniforms[level];");
+  print_level(walk);
+  if (walk.pass.points) print_marks(walk);
+  text.line("}");
+  each_channel(walk, [&](int c, const Channel& channel) { print_exit(walk, c, channel); });
+  if (walk.seams.bytes > 0) text.line("__syncthreads();");
+}
+
+void print_walk(const GpuWalk& walk) {
+  Text& text = walk.text;
+  print_rooms(walk, Z, "tile.at[0]");
+  print_rooms(walk, Y, "y");
+  if (walk.pass.rank > 1) print_rooms(walk, X, "x");
+  declare_lines(walk);
+  std::vector<GpuLoader> loaders;
+  each_channel(walk, [&](int c, const Channel& channel) {
+    if (channel.entry >= 0) loaders.emplace_back(walk, c).print_setup();
+    print_exit_setup(walk, c, channel);
+  });
+  for (const GpuLoader& loader : loaders) loader.print_load("-tile.lead");
+  text("#pragma unroll {}", walk.schedule.unroll);
+  text("for (u32 count = 0; count < ticks; ++count) {{");
+  print_tick(walk, loaders);
+  text.line("}");
+  each_channel(walk, [&](int c, const Channel& channel) {
+    if (channel.reduction) text("total{}.finish();", c);
+  });
+}
+
+}  // namespace
+
+std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
+  const Seams seams(pass, pipeline, schedule);
+  const ArraySlots slots(pass);
+  Text text;
+  text.verbatim(cuda_dialect(pass));
+  text("struct Arguments {{ GpuLaunch launch; GpuArray arrays[{}]; Uniform uniforms[{}][{}]; }};",
+       std::max(count(slots.read) + count(slots.written), 1), schedule.depth, std::max(count(pass.uniforms), 1));
+  text(R"(extern "C" __global__ void __launch_bounds__({}, {}) walk(const __grid_constant__ Arguments a) {{)", schedule.threads(), schedule.resident);
+  text.line("const Tile tile = a.launch.tiles[blockIdx.x];");
+  text("const int column = threadIdx.x * {}, row = {};", schedule.cells, pass.rank == 3 ? fmt::format("threadIdx.y * {}", schedule.rows) : "0");
+  text("const i64 x = tile.at[2] + column, y = {};", pass.rank == 3 ? "tile.at[1] + row" : "0");
+  text("const int depth = {};", schedule.any_depth ? "a.launch.depth" : std::to_string(schedule.depth));
+  text("const int tail = (depth - 1) * {} + {}, end = tile.size[0] + tail;", pipeline.latency, pipeline.longest_lag);
+  text.line("const u32 ticks = tile.lead + end;");
+  if (pass.points) {
+    text.line("const Mark* mark = a.launch.marks + tile.first_mark;");
+    text.line("int mark_row = mark->at[0];");
+  }
+  const std::vector<lower::Axes> variants = gpu_variants(pass, schedule);
+  for (const lower::Axes edges : variants) {
+    text.line(edges == variants.back() ? "{" : fmt::format("if ((tile.edges & ~{}u) == 0) {{", edges));
+    print_walk({text, pass, pipeline, schedule, seams, slots, edges});
+    text.line("return;");
+    text.line("}");
+  }
+  text.line("}");
+  return text.take();
+}
+
+}  // namespace inspan::emit

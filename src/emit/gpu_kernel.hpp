@@ -1,0 +1,90 @@
+#pragma once
+
+#include <string>
+
+#include "lower/tiles.hpp"
+#include "lower/workload.hpp"
+
+namespace inspan::emit {
+
+using lower::Mark;
+using lower::Tile;
+
+// A GPU kernel is named `walk`, and each block of threads walks one tile. Its one argument is a GpuLaunch, then the
+// GpuArrays of its ArraySlots, then each level's uniforms.
+//
+// GpuArray:
+//   origin        the address of cell (0, 0, 0), which need not be held
+//   stride        in bytes along Z and Y; rows start at multiples of 16 bytes and are padded to four cells
+//   held          the positions that may be read
+// GpuLaunch:
+//   series        for each level, a value for each of the `sites`
+//   accumulators  an ir::Accumulator for each reduction
+// NOLINTBEGIN(*-avoid-c-arrays)
+INSPAN_SHARED(
+    gpu_types,
+    struct GpuArray {
+      char* origin;
+      long long stride[2];
+      long long extent[3];
+      long long held[3][2];
+    };
+    struct GpuLaunch {
+      const Tile* tiles;
+      const Mark* marks;
+      double* series;
+      unsigned long long* accumulators;
+      long long extent[3];
+      int depth;
+      int sites;
+    };)
+// NOLINTEND(*-avoid-c-arrays)
+
+/// Cells along X that are loaded and stored together, whatever their type.
+int gpu_granule(const lower::Pass& pass);
+
+/// The sets of edges that a schedule has code for, from the cheapest. A tile runs the first that covers its own.
+std::vector<lower::Axes> gpu_variants(const lower::Pass& pass, const lower::Schedule& schedule);
+
+/// About how many instructions a thread spends on a tick.
+double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule, bool at_edge);
+/// The same for each set of edges.
+std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
+
+std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth);
+
+/// Positions on the axes that a team does not split are ints.
+inline constexpr std::int64_t gpu_longest_row = 1'000'000'000;
+
+/// The fields that a pass loads or stores, each with its place among the kernel's GpuArrays.
+struct ArraySlots {
+  explicit ArraySlots(const lower::Pass& pass);
+  std::vector<int> read;     ///< Fields, in the order of their slots.
+  std::vector<int> written;  ///< The same; their slots follow those of `read`.
+  int slot(const lower::Channel& channel, bool writing) const;
+};
+
+/// Where a block's threads trade the rows of their patches that their neighbours along Y read.
+struct Seams {
+  Seams(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
+
+  struct Line {
+    std::vector<int> rows;  ///< Of a patch. Empty if the stage has no seam.
+    int age = 0;            ///< At which a row is written.
+    int slots = 0;
+    int row_bytes = 0;
+    int slot_bytes = 0;
+    int start = 0;  ///< Within a level.
+  };
+  std::vector<Line> lines;  ///< For each stage.
+  int level_bytes = 0;
+  int padding = 0;  ///< At both ends, for the reads of the outermost threads.
+  int bytes = 0;
+};
+
+std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
+
+/// The types and functions that the table of operations and the GPU schedule name.
+std::string cuda_dialect(const lower::Pass& pass);
+
+}  // namespace inspan::emit

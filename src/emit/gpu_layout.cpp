@@ -1,0 +1,85 @@
+// What the GPU's code and the host that launches it must agree on.
+#include "emit/gpu_kernel.hpp"
+
+namespace inspan::emit {
+namespace {
+
+using lower::Channel;
+
+int place(const std::vector<int>& fields, int field) { return static_cast<int>(std::find(fields.begin(), fields.end(), field) - fields.begin()); }
+
+}  // namespace
+
+int gpu_granule(const lower::Pass& pass) {
+  const auto narrow = [](const Channel& channel) { return size_of(channel.type) == 4; };
+  return std::any_of(pass.channels.begin(), pass.channels.end(), narrow) ? 4 : 2;
+}
+
+std::vector<lower::Axes> gpu_variants(const lower::Pass& pass, const lower::Schedule& schedule) {
+  const lower::Axes sides = 1U << X | (pass.rank == 3 ? 1U << Y : 0);
+  const lower::Axes all = sides | (pass.rank > 1 ? 1U << Z : 0);
+  const auto displaced = [](const Channel& c) { return c.input.scale != Scale::same || c.input.offset != ir::Offset{}; };
+  if (schedule.variants == 1 || std::any_of(pass.channels.begin(), pass.channels.end(), displaced)) return {all};
+  if (schedule.variants == 2 || sides == all) return {0, all};
+  return {0, sides, all};
+}
+
+ArraySlots::ArraySlots(const lower::Pass& pass) {
+  for (const Channel& channel : pass.channels) {
+    if (channel.entry >= 0 && place(read, channel.input.field) == count(read)) read.push_back(channel.input.field);
+    if (channel.stored) written.push_back(channel.input.field);
+  }
+}
+
+int ArraySlots::slot(const Channel& channel, bool writing) const {
+  return writing ? count(read) + place(written, channel.input.field) : place(read, channel.input.field);
+}
+
+std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth) {
+  const ArraySlots slots(pass);
+  return sizeof(GpuLaunch) + std::max<std::size_t>(slots.read.size() + slots.written.size(), 1) * sizeof(GpuArray) +
+         depth * std::max<std::size_t>(pass.uniforms.size(), 1) * sizeof(ir::Bits);
+}
+
+double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule, bool at_edge) {
+  const double moves = load.line_bytes / 4.0 / (schedule.unroll + 1);
+  const double exchanges = pass.widest / 4.0 * (2.0 * load.shifted_cells / schedule.cells + 1.0 * load.rows_beside / schedule.rows);
+  const double level = load.operations + moves + exchanges;
+  const double ends = (load.read_bytes + load.written_bytes) * (at_edge ? 0.75 : 0.5);
+  return schedule.cells * schedule.rows * (schedule.depth * level + ends) + (at_edge ? 40 : 15);
+}
+
+std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
+  std::array<double, 8> costs{};
+  const std::vector<lower::Axes> variants = gpu_variants(pass, schedule);
+  for (auto variant = variants.rbegin(); variant != variants.rend(); ++variant) {
+    const double cost = gpu_tick_cost({pass, pipeline, *variant, true}, pass, schedule, *variant != 0);
+    for (lower::Axes edges = 0; edges < costs.size(); ++edges) {
+      if ((edges & ~*variant) == 0 || variant == variants.rbegin()) costs[edges] = cost;
+    }
+  }
+  return costs;
+}
+
+Seams::Seams(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) : lines(pass.stages.size()) {
+  for (int stage = 0; stage < count(lines); ++stage) {
+    const lower::DelayLine& delay = pipeline.lines[stage];
+    Line& line = lines[stage];
+    for (int row = 0; row < schedule.rows; ++row) {
+      if (row < delay.rows[1] || row >= schedule.rows - delay.rows[0]) line.rows.push_back(row);
+    }
+    if (line.rows.empty()) continue;
+    // A row written a tick before its first use needs no barrier but the one that ends each tick.
+    line.age = std::max(delay.row_ages[0] - 1, 0);
+    line.slots = delay.row_ages[1] - line.age + 1;
+    line.row_bytes = schedule.width * size_of(pass.stages[stage].type);
+    const int patch_bytes = count(line.rows) * line.row_bytes;
+    line.slot_bytes = schedule.height / schedule.rows * patch_bytes;
+    line.start = level_bytes;
+    level_bytes += line.slots * line.slot_bytes;
+    padding = std::max(padding, static_cast<int>(ceil_div(std::max(delay.rows[0], delay.rows[1]), schedule.rows)) * patch_bytes);
+  }
+  bytes = schedule.depth * level_bytes + 2 * padding;
+}
+
+}  // namespace inspan::emit

@@ -1,0 +1,137 @@
+#include "emit/gpu_level.hpp"
+
+#include <cmath>
+
+namespace inspan::emit {
+namespace {
+
+using ir::Op;
+
+/// Seams hold a bool as an int.
+Type stored_type(Type type) { return type == Type::boolean ? Type::int32 : type; }
+int pack_cells(Type type, int cells) { return std::min(16 / size_of(type), cells); }
+
+class LevelPrinter : Printer {
+ public:
+  LevelPrinter(const GpuWalk& walk, const lower::Body& body) : Printer(walk.text, body, 1), walk_(walk), schedule_(walk.schedule) {
+    for (int row = 0; row < schedule_.rows; ++row) {
+      for (int column = 0; column < schedule_.cells; ++column) patch_.push_back({row, column});
+    }
+  }
+
+  void print() {
+    const int stages = count(body_.values);
+    for (int stage = 0; stage < stages; ++stage) {
+      compute(stage, patch_);
+      write_seam(stage);
+    }
+    for (int stage = 0; stage < stages; ++stage) {
+      for (int age = walk_.pipeline.lines[stage].length; age > 0; --age) {
+        for (const Cell cell : patch_) text_("{} = {};", own(stage, age, cell), own(stage, age - 1, cell));
+      }
+    }
+    for (int c = 0; c < count(walk_.pass.channels); ++c) {
+      const int exit = walk_.pass.channels[c].exit;
+      if (exit < 0) continue;
+      for (const Cell cell : patch_) text_("{} = {};", carried(c, cell), value(exit, cell));
+    }
+  }
+
+ private:
+  Type type(int stage) const { return walk_.pass.stages[stage].type; }
+
+  std::string own(int stage, int age, Cell cell) const {
+    return age == 0 ? value(stage, cell) : fmt::format("line{}[level][{}][{}][{}]", stage, age - 1, cell.row, cell.column);
+  }
+
+  /// The pack of cells that holds `column`, in a row of the patch `threads` further along Y.
+  std::string seam(int stage, int age, int threads, int row, int column) const {
+    const Seams::Line& line = walk_.seams.lines[stage];
+    const int cells = pack_cells(type(stage), schedule_.cells);
+    const int pack_bytes = cells * size_of(type(stage));
+    const int patch_bytes = count(line.rows) * line.row_bytes;
+    const auto place = std::find(line.rows.begin(), line.rows.end(), row) - line.rows.begin();
+    const auto fixed = walk_.seams.padding + line.start + threads * patch_bytes + place * line.row_bytes + column / cells * walk_.lanes() * pack_bytes;
+    return fmt::format("(*(Pack<{}, {}>*)(shared + level * {} + (count + {}) % {} * {} + threadIdx.y * {} + threadIdx.x * {} + {}))",
+                       type_name(stored_type(type(stage))), cells, walk_.seams.level_bytes, line.slots - (age - line.age), line.slots, line.slot_bytes, patch_bytes, pack_bytes, fixed);
+  }
+
+  void write_seam(int stage) {
+    const Seams::Line& line = walk_.seams.lines[stage];
+    const int cells = pack_cells(type(stage), schedule_.cells);
+    for (const int row : line.rows) {
+      for (int first = 0; first < schedule_.cells; first += cells) {
+        std::vector<std::string> values;
+        for (int i = first; i < first + cells; ++i) values.push_back(own(stage, line.age, {row, i}));
+        text_("{} = {{{{{}}}}};", seam(stage, line.age, 0, row, first), fmt::join(values, ", "));
+      }
+    }
+    if (!line.rows.empty() && walk_.pipeline.lines[stage].row_ages[0] == 0) unsynced_ = true;
+  }
+
+  /// A cell of the thread's own columns, in any row.
+  std::string in_column(int stage, int age, Cell cell) {
+    const int threads = static_cast<int>(floor_div(cell.row, schedule_.rows));
+    if (threads == 0) return own(stage, age, cell);
+    if (age == 0 && std::exchange(unsynced_, false)) text_.line("__syncthreads();");
+    const std::string address = seam(stage, age, threads, cell.row - threads * schedule_.rows, cell.column);
+    const auto [pack, is_new] = packs_.try_emplace(address, fmt::format("pack{}", packs_.size()));
+    if (is_new) text_("const auto {} = {};", pack->second, address);
+    return fmt::format("{}.at[{}]", pack->second, cell.column % pack_cells(type(stage), schedule_.cells));
+  }
+
+  std::string tap(const ir::Node& node, Cell cell) override {
+    const int column = cell.column + node.offset[X];
+    const int lanes = static_cast<int>(floor_div(column, schedule_.cells));
+    const std::string source = in_column(node.slot, node.offset[Z], {cell.row + node.offset[Y], column - lanes * schedule_.cells});
+    const std::string expression = lanes == 0 ? source : fmt::format("from_lane({}, {})", source, lanes);
+    return once(expression, node.type, [&] { return expression; });
+  }
+
+  std::string carried(int channel, Cell cell) override { return fmt::format("c{}[{}][{}]", channel, cell.row, cell.column); }
+
+  std::string row(int lag) const { return fmt::format("(tick - level * {} - {})", walk_.pipeline.latency, lag); }
+
+  std::string position(int axis, int lag) override {
+    if (axis == Z) return fmt::format("(tile.at[0] + {})", row(lag));
+    return axis == Y ? "y" : walk_.pass.rank == 1 ? "(x + (i64)tick * tile.x_step)" : "x";
+  }
+
+  std::string room(int axis, int side, int lag) override {
+    if (axis == Z) return fmt::format("room0{} {} {}", side, side == 0 ? '+' : '-', row(lag));
+    return fmt::format("room{}{}", axis, side);
+  }
+
+  std::string_view respell(const ir::Node& node) const override {
+    if (node.op == Op::approximate) {
+      return std::array{"ex2_approx({0})", "lg2_approx({0})", "rcp_approx({0})", "rsqrt_approx({0})"}.at(node.slot);
+    }
+    if ((node.op != Op::min && node.op != Op::max) || node.type != Type::float32) return {};
+    const ir::Node& bound = body_.graph[node.args[1]];
+    if (bound.op != Op::constant || !std::isnormal(ir::to_double(bound.bits, bound.type))) return {};
+    return node.op == Op::min ? "min_nonzero({0}, {1})" : "max_nonzero({0}, {1})";
+  }
+
+  const GpuWalk& walk_;
+  const lower::Schedule& schedule_;
+  std::vector<Cell> patch_;
+  std::map<std::string, std::string> packs_;
+  bool unsynced_ = false;  ///< A seam has been written that this tick reads.
+};
+
+}  // namespace
+
+void declare_lines(const GpuWalk& walk) {
+  for (int stage = 0; stage < count(walk.pass.stages); ++stage) {
+    const int length = walk.pipeline.lines[stage].length;
+    if (length == 0) continue;
+    walk.text("{} line{}[{}][{}][{}][{}] = {{}};", type_name(walk.pass.stages[stage].type), stage, walk.schedule.depth, length, walk.schedule.rows, walk.schedule.cells);
+  }
+}
+
+void print_level(const GpuWalk& walk) {
+  const lower::Body body = lower::make_body(walk.pass, walk.pipeline, walk.edges);
+  LevelPrinter(walk, body).print();
+}
+
+}  // namespace inspan::emit

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "emit/gpu_kernel.hpp"
+#include "emit/printer.hpp"
+
+namespace inspan::emit {
+
+/// One variant of a GPU kernel, while it is printed.
+///
+/// In its text, `tick` counts rows from the tile's first stored one, `column` and `row` place the thread's patch in
+/// the window, and `c<channel>[row][cell]` is the row that passes from level to level.
+struct GpuWalk {
+  Text& text;
+  const lower::Pass& pass;
+  const lower::Pipeline& pipeline;
+  const lower::Schedule& schedule;
+  const Seams& seams;
+  const ArraySlots& slots;
+  lower::Axes edges;
+
+  bool meets(int axis) const { return (edges >> axis & 1) != 0; }
+  int lanes() const { return schedule.width / schedule.cells; }
+};
+
+/// The delay lines' registers.
+void declare_lines(const GpuWalk& walk);
+
+/// One level of one tick.
+void print_level(const GpuWalk& walk);
+
+/// Fetches a channel's rows into `next<channel>`, a tick before they are used.
+class GpuLoader {
+ public:
+  GpuLoader(const GpuWalk& walk, int channel);
+
+  /// What does not change along the walk.
+  void print_setup() const;
+  void print_load(std::string_view tick) const;
+
+ private:
+  bool by_cell() const;
+  bool has_constant(int axis) const;
+  std::string source(int axis, const std::string& position) const;
+  void print_columns(const std::string& x) const;
+  std::string or_constant(int axis, const std::string& source, const std::string& value) const;
+
+  const GpuWalk& walk_;
+  int c_;
+  const lower::Channel& channel_;
+  std::string array_;
+  int size_;
+};
+
+}  // namespace inspan::emit

@@ -1,0 +1,92 @@
+#include "emit/printer.hpp"
+
+#include <cmath>
+
+namespace inspan::emit {
+
+using ir::Op;
+
+void Text::line(std::string_view text) {
+  if (text.starts_with('}')) --indent_;
+  if (!text.starts_with('#')) text_.append(2 * static_cast<std::size_t>(indent_), ' ');
+  text_.append(text).push_back('\n');
+  if (text.ends_with('{')) ++indent_;
+}
+
+std::string Text::let(Type type, std::string_view expression) {
+  std::string name = fmt::format("v{}", names_++);
+  (*this)("const {} {} = {};", type_name(type), name, expression);
+  return name;
+}
+
+std::string_view type_name(Type type) {
+  static constexpr std::array<std::string_view, 5> names{"mask", "i32", "i64", "f32", "f64"};
+  return names.at(static_cast<std::size_t>(type));
+}
+
+std::string literal(Type type, ir::Bits bits) {
+  const double value = ir::to_double(bits, type);
+  if (!is_float(type)) return fmt::format("all_{}(({}){:#x}ull)", type_name(type), type == Type::int64 ? "long long" : "int", bits);
+  if (std::isfinite(value)) return fmt::format("all_{}({:a}{})", type_name(type), value, type == Type::float32 ? "f" : "");
+  const Type integer = type == Type::float32 ? Type::int32 : Type::int64;
+  return fmt::format("bits_{}({})", type_name(integer), literal(integer, bits));
+}
+
+std::string shared_declarations() {
+  return R"(typedef union { int as_mask, as_i32; long long as_i64; float as_f32; double as_f64; } Uniform;
+/* A distance that is compared with small numbers, as an int that can still be added to. */
+#define nearby(n) ((int)((n) < -0x20000000 ? -0x20000000 : (n) > 0x20000000 ? 0x20000000 : (n)))
+)";
+}
+
+void Printer::compute(int stage, std::span<const Cell> cells) {
+  const ir::Graph& graph = body_.graph;
+  const auto done = [&](ir::Id id) { return names_.contains({id, graph.uniform(id) ? Cell{} : cells.front()}); };
+  for (const ir::Id id : graph.reachable({body_.values[stage]}, done)) {
+    if (done(id)) continue;
+    if (graph.uniform(id)) {
+      names_[{id, {}}] = print(graph[id], {});
+      continue;
+    }
+    for (const Cell cell : cells) names_[{id, cell}] = print(graph[id], cell);
+  }
+}
+
+std::string Printer::once(const std::string& key, Type type, const std::function<std::string()>& expression) {
+  if (const auto found = printed_.find(key); found != printed_.end()) return found->second;
+  return printed_[key] = text_.let(type, expression());
+}
+
+std::string Printer::print(const ir::Node& node, Cell cell) {
+  const int lag = static_cast<int>(node.bits);
+  std::string expression;
+  switch (node.op) {
+    case Op::constant: return literal(node.type, node.bits);
+    case Op::tap: return tap(node, cell);
+    case Op::load: return text_.let(node.type, carried(node.slot, cell));
+    case Op::uniform: expression = fmt::format("all_{0}(uniforms[{1}].as_{0})", type_name(node.type), node.slot); break;
+    case Op::index:
+      expression = fmt::format("{}({} + {})", node.slot == X ? "ramp" : "all_i64", position(node.slot, lag), node.offset[node.slot] + distance(node.slot, cell));
+      break;
+    case Op::edge: {
+      const int axis = node.slot / 2;
+      const int side = node.slot % 2;
+      const int limit = node.offset[0] + (side == 0 ? -distance(axis, cell) : distance(axis, cell));
+      expression = fmt::format("{}({}, {})", axis != X ? "row_under" : side == 0 ? "rising_under" : "falling_under", room(axis, side, lag), limit);
+      break;
+    }
+    default: return text_.let(node.type, arithmetic(node, cell));
+  }
+  return once(expression, node.type, [&] { return expression; });
+}
+
+std::string Printer::arithmetic(const ir::Node& node, Cell cell) const {
+  const auto operands = node.operands();
+  const Type type = body_.graph[operands.back()].type;
+  std::string_view spelling = respell(node);
+  if (spelling.empty()) spelling = is_float(type) ? ir::info(node.op).real : ir::info(node.op).integer;
+  const auto operand = [&](std::size_t i) { return i < operands.size() ? std::string_view(name(operands[i], cell)) : ""; };
+  return fmt::format(fmt::runtime(spelling), operand(0), operand(1), operand(2), fmt::arg("t", type_name(type)), fmt::arg("r", type_name(node.type)));
+}
+
+}  // namespace inspan::emit

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+
+#include "lower/pipeline.hpp"
+
+namespace inspan::emit {
+
+/// Source text. Lines are indented by their braces.
+class Text {
+ public:
+  template <class... Arg>
+  void operator()(fmt::format_string<Arg...> format, Arg&&... args) {
+    line(fmt::format(format, std::forward<Arg>(args)...));
+  }
+  void line(std::string_view text);
+  void verbatim(std::string_view text) { text_ += text; }
+
+  /// Declares a constant and returns its name.
+  std::string let(Type type, std::string_view expression);
+
+  std::string take() { return std::move(text_); }
+
+ private:
+  std::string text_;
+  int indent_ = 0;
+  int names_ = 0;
+};
+
+/// The type's name in generated code, where it is a vector or a scalar as the dialect has it.
+std::string_view type_name(Type type);
+
+/// A constant of that type, exact to the bit.
+std::string literal(Type type, ir::Bits bits);
+
+/// The declarations that every dialect starts with.
+std::string shared_declarations();
+
+/// One of the unrolled copies of a body: a CPU's vector, or a GPU thread's cell.
+struct Cell {
+  int row = 0;
+  int column = 0;
+  auto operator<=>(const Cell&) const = default;
+};
+
+/// Prints a body's arithmetic, each node once for each cell. A dialect says where values come from.
+class Printer {
+ public:
+  virtual ~Printer() = default;
+
+ protected:
+  Printer(Text& text, const lower::Body& body, int cells_per_column) : text_(text), body_(body), lanes_(cells_per_column) {}
+
+  /// Prints what a stage still needs, an operation at a time for all the cells.
+  void compute(int stage, std::span<const Cell> cells);
+  /// The name of a stage that has been computed.
+  const std::string& value(int stage, Cell cell) const { return name(body_.values[stage], cell); }
+  /// Prints `expression()` unless something with that key has been printed, and returns its name.
+  std::string once(const std::string& key, Type type, const std::function<std::string()>& expression);
+
+  /// A channel's entering row.
+  virtual std::string carried(int channel, Cell cell) = 0;
+  virtual std::string tap(const ir::Node& node, Cell cell) = 0;
+  /// Of the first cell of the row `lag` ticks old: its position, and how many cells lie beyond it on one side.
+  virtual std::string position(int axis, int lag) = 0;
+  virtual std::string room(int axis, int side, int lag) = 0;
+  /// A spelling to use instead of the table's, or an empty one.
+  virtual std::string_view respell(const ir::Node& /*node*/) const { return {}; }
+
+  Text& text_;
+  const lower::Body& body_;
+
+ private:
+  const std::string& name(ir::Id id, Cell cell) const { return names_.at({id, body_.graph.uniform(id) ? Cell{} : cell}); }
+  std::string print(const ir::Node& node, Cell cell);
+  std::string arithmetic(const ir::Node& node, Cell cell) const;
+  int distance(int axis, Cell cell) const { return axis == X ? cell.column * lanes_ : axis == Y ? cell.row : 0; }
+
+  int lanes_;
+  std::map<std::pair<ir::Id, Cell>, std::string> names_;
+  std::map<std::string, std::string> printed_;
+};
+
+}  // namespace inspan::emit

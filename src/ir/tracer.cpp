@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/geometry.hpp"
+#include "inspan/error.hpp"
+#include "ir/simplify.hpp"
+#include "ir/trace.hpp"
+
+namespace inspan {
+namespace {
+
+using ir::Id;
+using ir::Op;
+using ir::Term;
+
+void note_axes(ir::Trace& trace, const Term& term) {
+  if (term.rank != 0 && trace.rank != 0 && term.rank != trace.rank) {
+    throw InputError(fmt::format("the kernel shifts with {} offsets in one place and {} in another; give one for each axis",
+                                 trace.rank, term.rank));
+  }
+  trace.rank = std::max(trace.rank, term.rank);
+  const bool names_axis = term.node.op == Op::index || term.node.op == Op::extent;
+  for (int axis = 0; axis < max_rank; ++axis) {
+    if (term.node.offset[axis] != 0 || (names_axis && term.node.slot == axis)) {
+      trace.least_rank = std::max(trace.least_rank, axis + 1);
+    }
+  }
+}
+
+/// The child of a fine field keeps that field as its operand.
+void check_owner(const ir::Trace& trace, const Term& term) {
+  if (term.node.op != Op::load && term.node.op != Op::param) return;
+  const Term* argument = term.args[0] ? term.args[0].get() : &term;
+  const auto is_it = [&](const auto& own) { return own.get() == argument; };
+  if (std::none_of(trace.arguments.begin(), trace.arguments.end(), is_it)) {
+    throw InputError("the kernel uses a field or param of another kernel; pass it as an argument");
+  }
+}
+
+Id import(ir::Trace& trace, const Expr& root, std::unordered_map<const Term*, Id>& ids) {
+  std::vector<const Term*> pending{root.term().get()};
+  while (!pending.empty()) {
+    const Term& term = *pending.back();
+    ir::Node node = term.node;
+    const std::size_t before = pending.size();
+    for (int i = 0; i < ir::info(node.op).arity; ++i) {
+      const auto known = ids.find(term.args[i].get());
+      if (known == ids.end()) {
+        pending.push_back(term.args[i].get());
+      } else {
+        node.args[i] = known->second;
+      }
+    }
+    if (pending.size() > before) continue;
+    check_owner(trace, term);
+    note_axes(trace, term);
+    ids[&term] = trace.graph.add(node);
+    pending.pop_back();
+  }
+  return ids.at(root.term().get());
+}
+
+Expr declare(ir::Trace& trace, Op op, Type type, int slot, bool fine) {
+  if (type == Type::boolean) throw InputError("fields and params cannot be bool; use int32");
+  trace.argument_is_field.push_back(op == Op::load);
+  trace.arguments.push_back(std::make_shared<const Term>(Term{.node = {.op = op, .type = type, .slot = slot}, .fine = fine}));
+  return Expr(trace.arguments.back());
+}
+
+void check_constants(Type type, const Boundary& boundary) {
+  const double limit = std::ldexp(1.0, 8 * size_of(type) - 1);
+  for (int end = 0; end < 2 * max_rank && !is_float(type); ++end) {
+    const double value = boundary.rule(end / 2, end % 2).value;
+    if (value != std::trunc(value) || value < -limit || value >= limit) {
+      throw InputError(fmt::format("boundary: a field of {} cannot hold the constant {}", name_of(type), value));
+    }
+  }
+}
+
+}  // namespace
+
+Tracer::Tracer() : trace_(std::make_shared<ir::Trace>()) {}
+
+Expr Tracer::field(Type type, const Boundary& boundary, Scale scale) {
+  check_constants(type, boundary);
+  Expr field = declare(*trace_, Op::load, type, count(trace_->fields), scale == Scale::fine);
+  trace_->fields.push_back({type, boundary, scale});
+  return field;
+}
+
+Expr Tracer::param(Type type) {
+  Expr param = declare(*trace_, Op::param, type, count(trace_->params), false);
+  trace_->params.push_back(type);
+  return param;
+}
+
+void Tracer::phase(const std::vector<Expr>& values, const std::vector<Reduction>& reductions) {
+  if (values.size() > trace_->fields.size()) {
+    throw InputError(fmt::format("the kernel returns {} values for {} fields", values.size(), trace_->fields.size()));
+  }
+  std::unordered_map<const Term*, Id> ids;
+  std::vector<Expr> alive;  // `ids` is keyed by address
+  const auto add = [&](const Expr& value, Type type) {
+    return import(*trace_, alive.emplace_back(cast(value, type)), ids);
+  };
+  ir::Phase phase;
+  for (int f = 0; f < count(values); ++f) {
+    ir::FieldInfo& field = trace_->fields[f];
+    if (is_float(values[f].type()) && !is_float(field.type)) {
+      throw InputError(fmt::format("the kernel returns a {} for field {}, which is {}; use cast()",
+                                   name_of(values[f].type()), f, name_of(field.type)));
+    }
+    const Id value = add(values[f], field.type);
+    if (trace_->graph[value] == ir::Node{.op = Op::load, .type = field.type, .slot = f}) continue;
+    if (field.scale != Scale::same) {
+      throw InputError(fmt::format("the kernel updates field {}, but fine and coarse fields are read-only", f));
+    }
+    field.updated = true;
+    phase.updates.push_back({f, value});
+  }
+  for (const auto& [kind, value] : reductions) {
+    phase.reductions.push_back({kind, add(value, is_float(value.type()) ? value.type() : Type::float64)});
+  }
+  if (!phase.updates.empty() || !phase.reductions.empty()) trace_->phases.push_back(std::move(phase));
+}
+
+Kernel Tracer::finish() {
+  const auto& fields = trace_->fields;
+  if (std::none_of(fields.begin(), fields.end(), [](const auto& field) { return field.scale == Scale::same; })) {
+    throw InputError("a kernel needs at least one plain field, which gives the grid its shape");
+  }
+  if (trace_->rank != 0 && trace_->least_rank > trace_->rank) {
+    throw InputError(fmt::format("the kernel names axis {}, but its shifts have {} offsets", trace_->least_rank - 1, trace_->rank));
+  }
+  trace_->arguments.clear();
+  return Kernel(std::exchange(trace_, std::make_shared<ir::Trace>()));
+}
+
+std::string Kernel::to_string() const {
+  const ir::Trace step = ir::simplify(*trace_, false);
+  std::string text;
+  for (const ir::Phase& phase : step.phases) {
+    text += step.graph.to_string(ir::roots(phase));
+    for (const auto& update : phase.updates) text += fmt::format("field {} <- %{}\n", update.field, update.value);
+    for (const auto& [kind, value] : phase.reductions) {
+      text += fmt::format("{} %{}\n", std::array{"sum", "min", "max"}.at(static_cast<std::size_t>(kind)), value);
+    }
+  }
+  return text;
+}
+
+void detail::check_boundary_count(std::size_t boundaries, std::size_t fields) {
+  if (boundaries != 1 && (boundaries != fields || fields == 0)) {
+    throw InputError(fmt::format("stencil: {} boundaries for {} fields; give one, or one for each", boundaries, fields));
+  }
+}
+
+}  // namespace inspan

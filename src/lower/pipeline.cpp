@@ -1,0 +1,153 @@
+#include "lower/pipeline.hpp"
+
+#include <numeric>
+
+namespace inspan::lower {
+namespace {
+
+using ir::Id;
+using ir::Op;
+
+struct Tap {
+  int reader;
+  int source;
+  ir::Offset offset;
+};
+
+/// lag[later] >= lag[earlier] + gap
+struct Constraint {
+  int earlier;
+  int later;
+  int gap;
+};
+
+bool is_ahead(const ir::Offset& offset) { return std::pair(offset[Y], offset[X]) > std::pair(0, 0); }
+bool is_behind(const ir::Offset& offset) { return std::pair(offset[Y], offset[X]) < std::pair(0, 0); }
+
+std::vector<Tap> taps_of(const Pass& pass) {
+  std::vector<Tap> taps;
+  for (int stage = 0; stage < count(pass.stages); ++stage) {
+    for (const Id id : pass.graph.reachable({pass.stages[stage].value})) {
+      if (pass.graph[id].op == Op::tap) taps.push_back({stage, pass.graph[id].slot, pass.graph[id].offset});
+    }
+  }
+  return taps;
+}
+
+std::vector<Constraint> constraints_of(const Pass& pass, const std::vector<Tap>& taps, Neighbours neighbours, int latency) {
+  std::vector<Constraint> constraints;
+  for (const Tap& tap : taps) {
+    const bool must_age = neighbours == Neighbours::behind && is_ahead(tap.offset);
+    constraints.push_back({tap.source, tap.reader, tap.offset[Z] + (must_age ? 1 : 0)});
+  }
+  for (const Channel& channel : pass.channels) {
+    if (!pass.fusable || channel.entry < 0 || channel.exit < 0) continue;
+    constraints.push_back({channel.entry, channel.exit, latency});
+    constraints.push_back({channel.exit, channel.entry, -latency});
+  }
+  return constraints;
+}
+
+/// Moves lags one way until all constraints hold. False if they never can.
+bool settle(std::vector<int>& lag, const std::vector<Constraint>& constraints, int direction) {
+  for (std::size_t round = 0; round <= lag.size(); ++round) {
+    bool moved = false;
+    for (const auto& [earlier, later, gap] : constraints) {
+      const int shortfall = lag[earlier] + gap - lag[later];
+      if (shortfall <= 0) continue;
+      lag[direction > 0 ? later : earlier] += direction * shortfall;
+      moved = true;
+    }
+    if (!moved) return true;
+  }
+  return false;
+}
+
+int age(const std::vector<int>& lag, const Tap& tap) { return lag[tap.reader] - tap.offset[Z] - lag[tap.source]; }
+
+/// Bytes of delay line first. Among equals, stages that keep together share more of their work.
+std::pair<int, int> cost(const Pass& pass, const std::vector<Tap>& taps, const std::vector<int>& lag) {
+  std::vector<int> bytes(lag.size());
+  for (const Tap& tap : taps) {
+    bytes[tap.source] = std::max(bytes[tap.source], age(lag, tap) * size_of(pass.stages[tap.source].type));
+  }
+  int spread = 0;
+  for (const int one : lag) spread += *std::max_element(lag.begin(), lag.end()) - one;
+  return {std::accumulate(bytes.begin(), bytes.end(), 0), spread};
+}
+
+void shorten_lines(const Pass& pass, const std::vector<Tap>& taps, const std::vector<Constraint>& constraints, std::vector<int>& lag) {
+  auto best = cost(pass, taps, lag);
+  for (bool improved = best.first > 0; std::exchange(improved, false);) {
+    for (int move = 0; move < 2 * count(lag); ++move) {
+      const int direction = move % 2 == 0 ? 1 : -1;
+      std::vector<int> trial = lag;
+      trial[move / 2] += direction;
+      settle(trial, constraints, direction);
+      const auto trial_cost = cost(pass, taps, trial);
+      if (trial_cost >= best) continue;
+      best = trial_cost;
+      lag = std::move(trial);
+      improved = true;
+    }
+  }
+}
+
+void describe_lines(Pipeline& pipeline, const std::vector<Tap>& taps) {
+  pipeline.lines.resize(pipeline.lag.size());
+  for (const Tap& tap : taps) {
+    DelayLine& line = pipeline.lines[tap.source];
+    const int ticks = age(pipeline.lag, tap);
+    if (ticks > line.length) line.oldest_behind = false;
+    line.length = std::max(line.length, ticks);
+    line.oldest_behind = line.oldest_behind || (ticks == line.length && is_behind(tap.offset));
+    for (int axis = 0; axis < 3; ++axis) pipeline.farthest_tap[axis] = std::max(pipeline.farthest_tap[axis], std::abs(tap.offset[axis]));
+    if (tap.offset[Y] == 0) continue;
+    if (line.rows == std::array<int, 2>{}) line.row_ages = {ticks, ticks};
+    line.rows = {std::max(line.rows[0], -tap.offset[Y]), std::max(line.rows[1], tap.offset[Y])};
+    line.row_ages = {std::min(line.row_ages[0], ticks), std::max(line.row_ages[1], ticks)};
+  }
+}
+
+}  // namespace
+
+Pipeline make_pipeline(const Pass& pass, Neighbours neighbours) {
+  const std::vector<Tap> taps = taps_of(pass);
+  Pipeline pipeline;
+  for (;; ++pipeline.latency) {
+    const auto constraints = constraints_of(pass, taps, neighbours, pipeline.latency);
+    pipeline.lag.assign(pass.stages.size(), 0);
+    if (!settle(pipeline.lag, constraints, 1)) continue;
+    shorten_lines(pass, taps, constraints, pipeline.lag);
+    break;
+  }
+  const int least = *std::min_element(pipeline.lag.begin(), pipeline.lag.end());
+  for (int& lag : pipeline.lag) pipeline.longest_lag = std::max(pipeline.longest_lag, lag -= least);
+  describe_lines(pipeline, taps);
+  return pipeline;
+}
+
+Body make_body(const Pass& pass, const Pipeline& pipeline, Axes edges) {
+  Body body;
+  std::vector<Id> moved(pass.graph.size(), ir::none);
+  for (int stage = 0; stage < count(pass.stages); ++stage) {
+    for (const Id id : pass.graph.reachable({pass.stages[stage].value})) {
+      ir::Node node = pass.graph[id];
+      const int axis = node.op == Op::edge ? node.slot / 2 : node.slot;
+      if ((node.op == Op::edge || node.op == Op::index) && (axis == Z || pass.rank == 1)) node.bits = pipeline.lag[stage];
+      if (node.op == Op::tap) node.offset[Z] = age(pipeline.lag, {stage, node.slot, node.offset});
+
+      if (node.op == Op::edge && (edges >> axis & 1) == 0) {
+        moved[id] = body.graph.constant(0, Type::boolean);
+      } else if (node.op == Op::tap && node.offset == ir::Offset{}) {
+        moved[id] = body.values[node.slot];
+      } else {
+        moved[id] = body.graph.copy(node, moved);
+      }
+    }
+    body.values.push_back(moved[pass.stages[stage].value]);
+  }
+  return body;
+}
+
+}  // namespace inspan::lower

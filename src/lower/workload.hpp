@@ -1,0 +1,27 @@
+#pragma once
+
+#include "lower/pipeline.hpp"
+
+namespace inspan::lower {
+
+/// What one step asks of a device for one cell.
+struct Workload {
+  /// `edges` is as for make_body. Only a GPU takes the approximations that fast maths allows.
+  Workload(const Pass& pass, const Pipeline& pipeline, Axes edges, bool approximate);
+
+  double operations = 0;          ///< In additions.
+  double float64_operations = 0;  ///< Those of them that are on 64-bit values.
+  double depth = 0;               ///< The longest chain of them.
+  int live_bytes = 0;             ///< The most that is held between two operations.
+  int rows_read = 0;              ///< Different rows of delay lines.
+  int rows_beside = 0;            ///< Those of them that lie at other positions on Y.
+  int shifts = 0;                 ///< Different reads that are displaced along X.
+  int shifted_cells = 0;          ///< For each row read, how far it is displaced to both sides.
+  int lines = 0;
+  int line_bytes = 0;  ///< Of all their rows.
+  int carried_bytes = 0;
+  int read_bytes = 0;  ///< From memory, for a whole pass.
+  int written_bytes = 0;
+};
+
+}  // namespace inspan::lower

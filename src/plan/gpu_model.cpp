@@ -1,0 +1,139 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "emit/gpu_kernel.hpp"
+#include "plan/model.hpp"
+
+namespace inspan::plan {
+namespace {
+
+using lower::Schedule;
+
+constexpr int warp = 32;
+constexpr int most_registers = 255;
+constexpr int most_resident_tiles = 16;
+constexpr std::size_t most_argument_bytes = 4096;
+/// Beyond this many in a loop, a multiprocessor waits for its instructions.
+constexpr double cached_instructions = 2000;
+
+class GpuModel : public Model {
+ public:
+  GpuModel(const lower::Pass& pass, const device::Hardware& hardware)
+      : Model(pass, hardware, lower::Neighbours::all), granule_(emit::gpu_granule(pass)), sides_(pass, pipeline_, 1U << X | 1U << Y, true) {}
+
+  Estimate estimate(const Schedule& schedule, const Index3& size, int steps) const override {
+    Schedule run = schedule;
+    run.depth = steps;
+    const auto tiles = [&](int axis, int window, int granule) {
+      const int shared = overlap(axis, steps, granule);
+      return std::max(std::ceil(static_cast<double>(size[axis] - (pass_.periodic[axis] ? 0 : shared)) / (window - shared)), 1.0);
+    };
+    const double across = tiles(X, schedule.width, granule_);
+    const double down = tiles(Y, schedule.height, 1);
+    const double inner = std::max(across - 2, 0.0) / across * (pass_.rank == 3 ? std::max(down - 2, 0.0) / down : 1);
+    const double strips = pass_.rank == 1 ? 1 : across * down;
+    const double rows = pass_.rank == 1 ? across : static_cast<double>(size[Z]);
+    const double fill = 1 + steps * (pass_.reach[Z][0] + pipeline_.latency);
+
+    // Tiles are cut to fill the device once, or more often while that costs little.
+    const double slots = 1.0 * hardware_.units * schedule.resident;
+    const double height = std::clamp(std::min(rows * strips / slots, 2 * std::sqrt(fill * rows * strips / slots)), 1.0, rows);
+    const double ticks = rows * strips * (1 + fill / height);
+    const double tick = inner * emit::gpu_tick_cost(interior_, pass_, run, false) + (1 - inner) * emit::gpu_tick_cost(sides_, pass_, run, true);
+    const double warps = 1.0 * schedule.threads() / warp;
+    const double wide = interior_.float64_operations * schedule.cells * schedule.rows * steps * hardware_.issue / hardware_.float64_issue;
+    const double tick_seconds = std::max(tick, wide) * (steps < schedule.depth ? 1.2 : 1) * penalty(schedule, tick) * warps / hardware_.issue / hardware_.hertz;
+    const double busy = ticks * tick_seconds / hardware_.units;
+    const double least = (height + fill) * std::max(0.55 * tick_seconds * schedule.resident, 0.3e-6);
+
+    const double window = 1.0 * schedule.width * schedule.height;
+    const auto cells = static_cast<double>(volume(whole(size)));
+    // The cache catches about half of what neighbouring tiles both read.
+    const double bytes = (std::min(ticks * window, 4 * cells) + cells) / 2 * interior_.read_bytes + cells * interior_.written_bytes;
+    const bool fits = cells * (interior_.read_bytes + interior_.written_bytes) < static_cast<double>(hardware_.cache_bytes[2]) / 2;
+    const double memory = bytes / hardware_.memory_bytes_per_s / (fits ? 1.8 : 1);
+    const double seconds = std::max(overlapped(busy, memory, 3), least);
+    return {seconds + hardware_.launch_seconds, hardware_.launch_seconds > seconds || least > std::max(busy, memory) ? "launches" : memory > busy ? "memory" : "arithmetic"};
+  }
+
+  int best_depth(const Schedule& schedule, const Index3& /*size*/) const override { return schedule.depth; }
+
+  std::vector<Schedule> variations(const Schedule& schedule) const override {
+    std::vector<Schedule> others;
+    const auto vary = [&](int Schedule::*setting, std::initializer_list<int> values) {
+      for (const int value : values) others.emplace_back(schedule).*setting = value;
+    };
+    vary(&Schedule::unroll, {1, 2, 3, 4});
+    vary(&Schedule::prefetch, {0, 3, 8});
+    vary(&Schedule::variants, {1, 2, 3});
+    return others;
+  }
+
+  std::string describe(const Schedule& schedule) const override {
+    const auto shape = [&](int rows, int cells) { return pass_.rank == 3 ? fmt::format("{}x{}", rows, cells) : std::to_string(cells); };
+    return fmt::format("{} cells, {} for each thread, unrolled {} times", shape(schedule.height, schedule.width), shape(schedule.rows, schedule.cells), schedule.unroll);
+  }
+
+ private:
+  /// For too few warps to cover one another's waits, for spilled registers, and for a loop that outgrows the cache.
+  double penalty(const Schedule& schedule, double tick) const {
+    const double warps = 1.0 * schedule.threads() / warp * schedule.resident / 4;
+    const double spilled = std::max(registers(schedule) - most_registers_for(schedule.threads() * schedule.resident), 0);
+    const double barriers = schedule.threads() > warp && schedule.resident == 1 ? 1.1 : 1;
+    return (1.1 + 0.4 / warps) * barriers * (1 + spilled / 30) * (1 + 0.3 * std::clamp(tick * schedule.unroll / cached_instructions - 1, 0.0, 2.0));
+  }
+
+  int registers(const Schedule& schedule) const {
+    const int patch = schedule.cells * schedule.rows;
+    const int bytes = patch * (schedule.depth * interior_.line_bytes + 2 * interior_.carried_bytes) + std::min(patch, 4) * interior_.live_bytes;
+    return bytes / 4 + (pass_.rank == 3 ? 26 : 20) + 3 * count(pass_.channels);
+  }
+
+  int most_registers_for(int threads) const {
+    return std::min(static_cast<int>(round_down(hardware_.cache_bytes[0] / 4 / round_up(threads, 4L * warp), 8)), most_registers);
+  }
+
+  /// Completes a shape, unless it cannot run.
+  void offer(std::vector<Schedule>& all, Schedule schedule) const {
+    if (4 * overlap(X, schedule.depth, granule_) > 3 * schedule.width || 4 * overlap(Y, schedule.depth, 1) > 3 * schedule.height) return;
+    if (emit::gpu_argument_bytes(pass_, schedule.depth) > most_argument_bytes) return;
+    const std::int64_t shared = emit::Seams(pass_, pipeline_, schedule).bytes + 1024;
+    if (shared > hardware_.cache_bytes[1]) return;
+    const int step = schedule.threads() == warp ? 4 : 1;
+    schedule.resident = step;
+    for (int more = 2 * step; more <= most_resident_tiles && more * schedule.threads() <= 1024; more += step) {
+      if (registers(schedule) <= most_registers_for(more * schedule.threads()) && more * shared <= hardware_.cache_bytes[1]) schedule.resident = more;
+    }
+    const double tick = emit::gpu_tick_cost(interior_, pass_, schedule, false);
+    schedule.unroll = interior_.line_bytes == 0 || 2 * tick > cached_instructions ? 1 : 2;
+    schedule.prefetch = pass_.rank == 3 ? 0 : 6;
+    schedule.variants = pass_.rank == 3 ? 3 : 2;
+    all.push_back(schedule);
+  }
+
+  std::vector<Schedule> candidates(int most_steps) const override {
+    std::vector<Schedule> all;
+    for (int depth = 1; depth <= std::min(most_steps, pass_.rank == 3 ? 6 : 32); depth += depth < 8 ? 1 : depth < 16 ? 2 : 8) {
+      for (const int cells : {granule_, 2 * granule_, 4 * granule_}) {
+        if (pass_.rank < 3) offer(all, {.depth = depth, .width = warp * cells, .cells = cells});
+        for (int shape = 0; pass_.rank == 3 && cells <= 4 && shape < 36; ++shape) {
+          const int lanes = 8 << shape % 3;
+          const int rows = 1 << shape / 3 % 3;
+          const int threads = 64 << shape / 9;
+          offer(all, {.depth = depth, .width = lanes * cells, .height = threads / lanes * rows, .cells = cells, .rows = rows});
+        }
+      }
+    }
+    return all;
+  }
+
+  int granule_;
+  lower::Workload sides_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> make_gpu_model(const lower::Pass& pass, const device::Hardware& hardware) { return std::make_unique<GpuModel>(pass, hardware); }
+
+}  // namespace inspan::plan

@@ -1,0 +1,67 @@
+#include "inspan/array.hpp"
+
+#include <fmt/format.h>
+
+#include "base/system.hpp"
+#include "inspan/error.hpp"
+#include "runtime/storage.hpp"
+
+namespace inspan {
+namespace {
+
+/// Smaller requests are not worth asking the system about.
+constexpr double trivial_bytes = 16e6;
+
+double checked_bytes(Type type, const Shape& shape) {
+  if (shape.empty() || shape.size() > max_rank) {
+    throw InputError(fmt::format("an array has 1 to {} axes, not {}", max_rank, shape.size()));
+  }
+  if (type == Type::boolean) throw InputError("an array cannot hold bool; use int32");
+  return static_cast<double>(cell_count(shape)) * size_of(type);
+}
+
+std::shared_ptr<runtime::Storage> zeros(Type type, Shape shape) {
+  const double bytes = checked_bytes(type, shape);
+  const auto memory = static_cast<double>(bytes > trivial_bytes ? system::total_memory() : 0);
+  if (bytes > trivial_bytes && bytes > memory) {
+    throw InputError(fmt::format("an array of {} {} cannot fit: it needs {:.1f} GB, and the memory is {:.1f} GB", to_string(shape), name_of(type), bytes / 1e9, memory / 1e9));
+  }
+  return std::make_shared<runtime::Storage>(type, std::move(shape), nullptr);
+}
+
+}  // namespace
+
+AnyArray::AnyArray(Type type, Shape shape) : storage_(zeros(type, std::move(shape))) {}
+
+AnyArray AnyArray::borrow(Type type, void* cells, Shape shape) {
+  const double bytes = checked_bytes(type, shape);
+  if ((cells == nullptr && bytes > 0) || reinterpret_cast<std::uintptr_t>(cells) % size_of(type) != 0) {
+    throw InputError(fmt::format("borrow: {} is no address of a {}", cells, name_of(type)));
+  }
+  return AnyArray(std::make_shared<runtime::Storage>(type, std::move(shape), cells));
+}
+
+Type AnyArray::type() const { return storage_->type(); }
+const Shape& AnyArray::shape() const { return storage_->shape(); }
+std::int64_t AnyArray::size() const { return cell_count(shape()); }
+const void* AnyArray::read_bytes() const { return storage_->bring_home(); }
+
+void* AnyArray::write_bytes() {
+  void* cells = storage_->bring_home();
+  storage_->forget_copies();
+  return cells;
+}
+
+void AnyArray::require_type(Type wanted) const {
+  if (type() != wanted) throw InputError(fmt::format("the array holds {}, not {}", name_of(type()), name_of(wanted)));
+}
+
+void require_memory(double bytes, std::string_view what) {
+  if (bytes <= trivial_bytes) return;
+  const auto available = static_cast<double>(system::available_memory());
+  if (bytes > available) {
+    throw InputError(fmt::format("{} cannot fit in memory: it needs {:.1f} GB, and {:.1f} GB is free", what, bytes / 1e9, available / 1e9));
+  }
+}
+
+}  // namespace inspan

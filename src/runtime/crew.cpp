@@ -1,0 +1,91 @@
+#include "runtime/crew.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "device/discovery.hpp"
+#include "inspan/error.hpp"
+
+namespace inspan::runtime {
+namespace {
+
+constexpr std::size_t most_known_kernels = 128;
+
+}  // namespace
+
+void Rendition::request(std::int64_t steps, Code::Effort effort) {
+  for (Code& pass : code) pass.request(steps, effort);
+}
+
+bool Rendition::compiled(std::int64_t steps) {
+  return std::all_of(code.begin(), code.end(), [&](Code& pass) { return pass.compiled(steps); });
+}
+
+double Rendition::seconds(const Index3& size, std::int64_t steps, bool compiled) {
+  double total = 0;
+  for (Code& pass : code) total += pass.estimate(size, steps, compiled).seconds;
+  return total;
+}
+
+std::string Rendition::failure() const {
+  const auto failed = std::find_if(code.begin(), code.end(), [](const Code& pass) { return !pass.failure().empty(); });
+  return failed != code.end() ? failed->failure() : "";
+}
+
+Crew::Crew(TeamOptions given) : options(std::move(given)), called_(!options.devices.empty()) {
+  if (options.fused_steps < 0) throw InputError(fmt::format("fused_steps is {}; give 0 or more", options.fused_steps));
+  for (auto& device : device::open_devices(called_ ? options.devices : "cpu")) members.push_back({std::move(device)});
+  set_shares(options.shares);
+  if (options.balance != Balance::dynamic || options.wait_for_compiler || options.tune) call_accelerators(true);
+}
+
+void Crew::set_shares(std::vector<double> shares) {
+  if (!shares.empty()) {
+    call_accelerators(true);
+    if (shares.size() != members.size()) {
+      throw InputError(fmt::format("there are {} shares for {} device{}; give one for each", shares.size(), members.size(), members.size() == 1 ? "" : "s"));
+    }
+    const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+    if (!std::isfinite(total) || total <= 0 || *std::min_element(shares.begin(), shares.end()) < 0) {
+      throw InputError(fmt::format("the shares are {}; none may be negative, and one must be positive", fmt::join(shares, ", ")));
+    }
+  }
+  options.shares = std::move(shares);
+}
+
+void Crew::call_accelerators(bool wait) {
+  if (!std::exchange(called_, true)) accelerators_ = std::async(std::launch::async, device::open_accelerators);
+  if (!wait || !accelerators_.valid()) return;
+  accelerators_.wait();
+  admit_accelerators();
+}
+
+void Crew::admit_accelerators() {
+  if (!accelerators_.valid() || accelerators_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  for (auto& device : accelerators_.get()) members.push_back({std::move(device)});
+}
+
+Step& Crew::step(const Kernel& kernel, const Shape& shape, bool reductions, bool points) {
+  const int rank = count(shape);
+  const auto found = std::find_if(known_.begin(), known_.end(), [&](const Known& known) { return known.trace == kernel.trace() && known.rank == rank; });
+  if (found != known_.end()) {
+    known_.splice(known_.begin(), known_, found);
+  } else {
+    known_.push_front({kernel.trace(), rank, {*kernel.trace(), rank}});
+    if (known_.size() > most_known_kernels) known_.pop_back();
+  }
+  Known& known = known_.front();
+  const lower::Variant variant{rank, options.fast_math, reductions, points, !known.limits.can_stream(internal_extent(shape))};
+  if (!known.steps.contains(variant)) known.steps.emplace(variant, Step{lower::lower_step(*known.trace, variant)});
+  Step& step = known.steps.at(variant);
+  while (step.members.size() < members.size()) {
+    const auto& device = members[step.members.size()].device;
+    Rendition& rendition = step.members.emplace_back();
+    for (const auto& pass : step.passes) rendition.code.emplace_back(device, pass, options.fused_steps);
+  }
+  return step;
+}
+
+}  // namespace inspan::runtime

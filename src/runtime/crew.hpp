@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "plan/balancer.hpp"
+#include "runtime/executor.hpp"
+
+namespace inspan::runtime {
+
+struct Member {
+  std::shared_ptr<Device> device;
+  Reserve reserve{};
+};
+
+/// A kernel's step on one member.
+struct Rendition {
+  std::vector<Code> code;    ///< For each pass.
+  std::array<plan::Pace, 2> pace;  ///< Interpreted and compiled.
+
+  void request(std::int64_t steps, Code::Effort effort);
+  bool compiled(std::int64_t steps);
+  /// By the cost model alone.
+  double seconds(const Index3& size, std::int64_t steps, bool compiled);
+  /// Why it has no compiled code; empty if it has or may yet.
+  std::string failure() const;
+};
+
+/// A kernel's step, lowered for one kind of run.
+struct Step {
+  std::vector<std::shared_ptr<const lower::Pass>> passes;
+  std::deque<Rendition> members;
+  /// Of all its runs so far. Work that keeps coming repays compilers and moves that no single run would.
+  double seconds = 0;
+  double updates = 0;
+};
+
+/// The work that Team::expect announced.
+struct Expectation {
+  double updates = 0;
+  double done = 0;
+  double left() const { return std::max(updates - done, 0.0); }
+};
+
+/// A team's devices, and what it remembers from run to run.
+class Crew {
+ public:
+  explicit Crew(TeamOptions given);
+
+  void set_shares(std::vector<double> shares);
+
+  /// The default team opens its accelerators only when a job calls for them, and does not wait unless told to.
+  void call_accelerators(bool wait);
+  /// Makes members of those that have opened since.
+  void admit_accelerators();
+
+  /// The step for a grid of this shape. It stays valid until the next call.
+  Step& step(const Kernel& kernel, const Shape& shape, bool reductions, bool points);
+
+  TeamOptions options;
+  std::deque<Member> members;
+  Executor executor;
+  Expectation expectation;
+  /// The last split, as weights. The next run starts from it.
+  std::vector<double> weights;
+  /// With Balance::measured, the time that has gone into measuring.
+  double measured_seconds = 0;
+  std::recursive_mutex turn;
+  bool running = false;
+
+ private:
+  struct Known {
+    std::shared_ptr<const ir::Trace> trace;
+    int rank;
+    lower::StreamingLimits limits;
+    std::map<lower::Variant, Step> steps{};
+  };
+
+  bool called_ = false;
+  std::future<std::vector<std::shared_ptr<Device>>> accelerators_;
+  std::list<Known> known_;  ///< The one last used comes first.
+};
+
+Report execute(Crew& crew, const Kernel& kernel, const Job& job);
+Plan explain(Crew& crew, const Kernel& kernel, std::int64_t steps, const Shape& shape);
+
+}  // namespace inspan::runtime

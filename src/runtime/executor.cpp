@@ -1,0 +1,143 @@
+#include "runtime/executor.hpp"
+
+#include <deque>
+
+#include "runtime/feeder.hpp"
+
+namespace inspan::runtime {
+namespace {
+
+/// For each member and each field.
+using Holdings = std::vector<std::vector<Holding>>;
+
+Need need_of(const Job& job, const Epoch& epoch, const Shift& shift, int field) {
+  const bool alone = epoch.shifts.size() == 1;
+  const int steps = alone ? 1 : static_cast<int>(std::min(epoch.round_steps, epoch.steps));
+  Need need{shift.device};
+  for (const Code& code : shift.code) {
+    const lower::Pass& pass = code.pass();
+    need.read = need.read | plan::rows_read(pass, field, shift.rows, steps, job.shape[0], job.fields[field]->rows(), alone);
+    if (pass.stored_channel(field) < 0) continue;
+    need.written = need.written | plan::rows_computed(pass, shift.rows, steps - 1, job.shape[0]);
+    need.back = need.back || !pass.in_place(field);
+  }
+  return need;
+}
+
+/// Places one array, which may be read as several fields.
+void place(const Job& job, Epoch& epoch, Storage& array, Holdings& holdings) {
+  std::vector<Need> needs;
+  for (int m = 0; m < count(epoch.shifts); ++m) {
+    Need& all = needs.emplace_back(Need{epoch.shifts[m].device});
+    for (int f = 0; f < count(job.fields); ++f) {
+      if (job.fields[f] != &array) continue;
+      const Need one = need_of(job, epoch, epoch.shifts[m], f);
+      holdings[m][f].read = one.read;
+      all = {all.device, all.read | one.read, all.written | one.written, all.back || one.back};
+    }
+  }
+  if ((needs[0].read | needs[0].written).empty()) return;
+  std::vector<double> seconds(needs.size());
+  const std::vector<Slab*> slabs = array.place(needs, seconds);
+  std::vector<Range> owned;
+  for (int m = 0; m < count(epoch.shifts); ++m) {
+    epoch.shifts[m].copy_seconds += seconds[m];
+    owned.push_back(epoch.shifts[m].rows);
+    for (int f = 0; f < count(job.fields); ++f) {
+      if (job.fields[f] == &array) holdings[m][f].slab = slabs[m];
+    }
+  }
+  // Its halos stay valid for the first round, but not for what comes after this epoch.
+  if (!needs[0].written.empty()) array.written(owned);
+}
+
+struct Halo {
+  int field;
+  int to;
+  plan::Transfer transfer;
+};
+
+std::vector<Halo> halos_of(const Job& job, const Epoch& epoch, const Holdings& holdings) {
+  std::vector<Range> owned;
+  owned.reserve(epoch.shifts.size());
+  for (const Shift& shift : epoch.shifts) owned.push_back(shift.rows);
+  std::vector<Halo> halos;
+  for (int f = 0; f < count(job.fields); ++f) {
+    for (int m = 0; job.trace.fields[f].updated && m < count(owned); ++m) {
+      for (const Range side : plan::missing(holdings[m][f].read, owned[m])) {
+        for (const plan::Transfer& transfer : plan::transfers(owned, side, job.shape[0])) halos.push_back({f, m, transfer});
+      }
+    }
+  }
+  return halos;
+}
+
+std::deque<Mailbox> connect(const Job& job, const Epoch& epoch, Reserve& staging, Holdings& holdings) {
+  std::deque<Mailbox> boxes;
+  if (epoch.steps <= epoch.round_steps && epoch.shifts[0].code.size() == 1) return boxes;
+  const std::vector<Halo> halos = halos_of(job, epoch, holdings);
+  const auto bytes = [&](const Halo& halo) { return round_up(2 * halo.transfer.rows.size() * job.fields[halo.field]->row_bytes(), 64); };
+  std::int64_t total = 0;
+  for (const Halo& halo : halos) total += bytes(halo);
+  const auto remote = std::find_if(epoch.shifts.begin(), epoch.shifts.end(), [](const Shift& shift) { return !shift.device->hardware().host_memory; });
+  std::byte* slots = staging.get(*(remote != epoch.shifts.end() ? *remote : epoch.shifts[0]).device, total, device::Memory::staging);
+  for (const Halo& halo : halos) {
+    Holding& from = holdings[halo.transfer.from][halo.field];
+    Holding& to = holdings[halo.to][halo.field];
+    from.outgoing.push_back(&boxes.emplace_back(*job.fields[halo.field], *from.slab, *to.slab, halo.transfer, slots));
+    to.incoming.push_back(&boxes.back());
+    slots += bytes(halo);
+  }
+  return boxes;
+}
+
+/// No memory may be freed while a device still works, even if the epoch has failed.
+std::exception_ptr feed(Feeder& feeder, std::deque<Mailbox>& boxes) {
+  std::exception_ptr failure;
+  try {
+    feeder.run();
+    return nullptr;
+  } catch (const Mailbox::Abandoned&) {  // NOLINT(*-empty-catch): another member has the cause
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  for (Mailbox& box : boxes) box.abandon();
+  try {
+    feeder.drain();
+  } catch (const std::exception&) {  // NOLINT(*-empty-catch): the first failure is the one to tell
+  }
+  return failure;
+}
+
+}  // namespace
+
+std::byte* Reserve::get(Device& device, std::int64_t bytes, device::Memory kind) {
+  if (bytes > bytes_ || (bytes > 0 && device_ != &device)) {
+    memory_ = device.allocate(bytes, kind);
+    bytes_ = bytes;
+    device_ = &device;
+  }
+  return memory_.get();
+}
+
+void Executor::run(const Job& job, Epoch& epoch) {
+  const int members = count(epoch.shifts);
+  Holdings holdings(members, std::vector<Holding>(job.fields.size()));
+  for (auto field = job.fields.begin(); field != job.fields.end(); ++field) {
+    if (std::find(job.fields.begin(), field, *field) == field) place(job, epoch, **field, holdings);
+  }
+  std::deque<Mailbox> boxes = connect(job, epoch, staging_, holdings);
+
+  const auto remote = std::count_if(epoch.shifts.begin(), epoch.shifts.end(), [](const Shift& shift) { return !shift.device->hardware().host_memory; });
+  std::deque<Feeder> feeders;
+  for (int m = 0; m < members; ++m) feeders.emplace_back(job, epoch, epoch.shifts[m], std::move(holdings[m]), static_cast<int>(remote));
+  if (!feeders_ || feeders_->size() < members) feeders_ = std::make_unique<ThreadPool>(members);
+  std::vector<std::exception_ptr> failures(members);
+  feeders_->run(members, members, [&](std::int64_t m, int /*worker*/) { failures[m] = feed(feeders[m], boxes); });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+  for (const Feeder& feeder : feeders) feeder.report(epoch);
+}
+
+}  // namespace inspan::runtime

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "base/thread_pool.hpp"
+#include "runtime/code.hpp"
+#include "runtime/job.hpp"
+
+namespace inspan::runtime {
+
+/// Memory that is kept from one epoch to the next, because allocating it can take longer than an epoch.
+class Reserve {
+ public:
+  /// At least this much. What it gave before becomes invalid.
+  std::byte* get(Device& device, std::int64_t bytes, device::Memory kind);
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  std::int64_t bytes_ = 0;
+  const Device* device_ = nullptr;
+};
+
+/// One member's part in an epoch.
+struct Shift {
+  std::shared_ptr<Device> device;
+  Range rows;
+  std::span<Code> code;  ///< For each pass of a step.
+  bool compiled = false;
+  Reserve* reserve = nullptr;  ///< Of this device.
+
+  // What it did.
+  double compute_seconds = 0;
+  double copy_seconds = 0;
+  int fused_steps = 0;
+};
+
+/// Some steps under one split. Members meet only to trade halos, after each round of steps.
+struct Epoch {
+  std::int64_t first_step = 0;
+  std::int64_t steps = 0;
+  std::int64_t round_steps = 1;
+  std::vector<Shift> shifts;  ///< In the order of their rows. None is empty.
+
+  // What it found.
+  std::vector<ir::Accumulator> totals{};
+  std::vector<double> series{};  ///< For each step, a value for each of the job's sites.
+};
+
+/// Runs epochs, with one thread for each member.
+class Executor {
+ public:
+  /// Brings the rows that each member needs, computes, and returns when all devices are idle.
+  void run(const Job& job, Epoch& epoch);
+
+ private:
+  std::unique_ptr<ThreadPool> feeders_;
+  Reserve staging_;
+};
+
+}  // namespace inspan::runtime

@@ -1,0 +1,172 @@
+#include "runtime/storage.hpp"
+
+#include "base/clock.hpp"
+#include "base/system.hpp"
+#include "plan/partition.hpp"
+
+namespace inspan::runtime {
+namespace {
+
+using Way = device::Copy::Way;
+
+/// A 1D slab starts at a multiple of this, so that a cell's alignment does not depend on the split.
+constexpr std::int64_t line_alignment = 64;
+
+}  // namespace
+
+void copy_now(Device& device, const device::Copy& copy) {
+  device.copy(device::Queue::copy, copy);
+  device.record(device::Queue::copy)->finish();
+}
+
+Storage::Storage(Type type, Shape shape, void* borrowed)
+    : type_(type), shape_(std::move(shape)), extent_(internal_extent(shape_)),
+      row_bytes_(cell_count({shape_.begin() + 1, shape_.end()}) * size_of(type)), borrowed_(borrowed != nullptr),
+      host_(borrowed_ ? std::shared_ptr<std::byte>(static_cast<std::byte*>(borrowed), [](std::byte*) {}) : system::allocate(rows() * row_bytes_)),
+      host_touched_(borrowed_) {}
+
+bool Storage::overlaps(const Storage& other) const {
+  const auto addresses = [](const Storage& array) { return Range{0, array.rows() * array.row_bytes_}.moved(reinterpret_cast<std::intptr_t>(array.host_.get())); };
+  return !(addresses(*this) & addresses(other)).empty();
+}
+
+Rows Storage::at(const Slab& slab, std::int64_t row) const {
+  const std::int64_t stride = shape_.size() == 1 ? size_of(type_) : slab.line_bytes * extent_[Y];
+  return {slab.front.get() + (row - slab.stored.lo) * stride, slab.line_bytes};
+}
+
+std::int64_t Storage::bytes_of(const Slab& slab) const {
+  return slab.stored.size() * (shape_.size() == 1 ? size_of(type_) : slab.line_bytes * extent_[Y]);
+}
+
+device::Copy Storage::copy(Way way, Rows to, Rows from, std::int64_t rows) const {
+  if (shape_.size() == 1) return {way, to.first, from.first, rows * size_of(type_)};
+  return {way, to.first, from.first, extent_[X] * size_of(type_), rows * extent_[Y], to.line_bytes, from.line_bytes};
+}
+
+device::View Storage::view(const Slab& slab, std::byte* buffer, Range held) const {
+  const int axis = split_axis(count(shape_));
+  device::View view{.base = buffer, .stride = {slab.line_bytes * extent_[Y], slab.line_bytes, size_of(type_)}, .extent = extent_, .held = whole(extent_)};
+  view.first[axis] = slab.stored.lo;
+  view.held[axis] = held;
+  return view;
+}
+
+std::byte* Storage::bring_home() {
+  const Range all{0, rows()};
+  host_touched_ = true;
+  if (host_valid_) return host_.get();
+  for (Slab& slab : slabs_) {
+    if (!borrowed_ && slab.back == host_ && slab.valid == all) host_ = slab.front;
+  }
+  for (Slab& slab : slabs_) {
+    const Range some = slab.valid & all;
+    if (slab.front == host_ || some.empty()) continue;
+    copy_now(*slab.device, copy(Way::to_host, dense(host_.get() + some.lo * row_bytes_), at(slab, some.lo), some.size()));
+    if (slab.back == host_) std::swap(slab.front, slab.back);
+  }
+  host_valid_ = true;
+  return host_.get();
+}
+
+void Storage::forget_copies() {
+  for (Slab& slab : slabs_) slab.valid = {};
+}
+
+Slab Storage::new_slab(const Need& need, bool alone) const {
+  const device::Hardware& hardware = need.device->hardware();
+  const Range wanted = need.read | need.written;
+  const Range all{0, rows()};
+  Slab slab{.device = need.device, .line_bytes = round_up(extent_[X], hardware.row_alignment) * size_of(type_)};
+  const bool host_is_free = std::none_of(slabs_.begin(), slabs_.end(), [&](const Slab& other) { return uses_host(other); });
+  if (hardware.host_memory && host_is_free && all.contains(wanted)) {
+    slab.stored = all;
+    slab.front = host_;
+    return slab;
+  }
+  // Spare rows let a border move without a new allocation.
+  const std::int64_t spare = alone ? 0 : wanted.size() / 32 + 1;
+  slab.stored = wanted.grown(spare, spare) & (all | wanted);
+  if (shape_.size() == 1) slab.stored = {round_down(slab.stored.lo, line_alignment), round_up(slab.stored.hi, line_alignment)};
+  slab.front = need.device->allocate(bytes_of(slab), device::Memory::device);
+  return slab;
+}
+
+void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sources) const {
+  std::vector<Range> offered;
+  offered.reserve(sources.size());
+  for (const Slab& source : sources) offered.push_back(source.valid);
+  for (const auto& [from, some, held_at] : plan::transfers(offered, rows_wanted, rows())) {
+    const Slab& source = sources[from];
+    const Rows to = at(slab, held_at);
+    if (source.device == slab.device) {
+      copy_now(*slab.device, copy(Way::within, to, at(source, some.lo), some.size()));
+    } else if (!source.device || source.device->hardware().host_memory) {
+      copy_now(*slab.device, copy(Way::to_device, to, at(source, some.lo), some.size()));
+    } else if (slab.device->hardware().host_memory) {
+      copy_now(*source.device, copy(Way::to_host, to, at(source, some.lo), some.size()));
+    } else {
+      const auto between = system::allocate(some.size() * row_bytes_);
+      copy_now(*source.device, copy(Way::to_host, dense(between.get()), at(source, some.lo), some.size()));
+      copy_now(*slab.device, copy(Way::to_device, to, dense(between.get()), some.size()));
+    }
+  }
+}
+
+std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<double>& seconds) {
+  // The old slabs stay as they are until the new ones are whole, so a failure here loses nothing.
+  const std::size_t old = slabs_.size();
+  std::vector<Slab> sources;
+  if (host_valid_) sources.push_back({nullptr, {0, rows()}, {0, rows()}, dense(nullptr).line_bytes, host_});
+  for (Slab& slab : slabs_) {
+    const auto suits = [&](const Need& need) { return need.device == slab.device && slab.stored.contains(need.read | need.written); };
+    if (std::none_of(needs.begin(), needs.end(), suits) && slab.back != host_) slab.back.reset();
+    sources.push_back(slab);
+  }
+  try {
+    for (int i = 0; i < count(needs); ++i) {
+      const double start = now();
+      const Need& need = needs[i];
+      const auto suits = [&](const Slab& slab) { return slab.device == need.device && slab.stored.contains(need.read | need.written); };
+      const auto kept = std::find_if(slabs_.begin(), slabs_.end(), suits);
+      Slab slab = kept != slabs_.end() ? *kept : new_slab(need, needs.size() == 1);
+      if (slab.front == host_ && host_valid_) slab.valid = {0, rows()};
+      for (const Range some : plan::missing(need.read, slab.valid)) fill(slab, some, sources);
+      slab.valid = (slab.valid & need.read).empty() ? need.read : slab.valid | need.read;
+      if (need.back && !slab.back) slab.back = need.device->allocate(bytes_of(slab), device::Memory::device);
+      host_touched_ = host_touched_ || uses_host(slab);
+      slabs_.push_back(std::move(slab));
+      seconds[i] += now() - start;
+    }
+  } catch (...) {
+    slabs_.resize(old);
+    throw;
+  }
+  slabs_.erase(slabs_.begin(), slabs_.begin() + static_cast<std::ptrdiff_t>(old));
+  std::vector<Slab*> placed;
+  placed.reserve(slabs_.size());
+  for (Slab& slab : slabs_) placed.push_back(&slab);
+  return placed;
+}
+
+void Storage::written(const std::vector<Range>& rows) {
+  host_valid_ = false;
+  for (int i = 0; i < count(slabs_); ++i) slabs_[i].valid = rows[i];
+}
+
+std::int64_t Storage::bytes_to_bring(const Device& device, Range wanted, bool first_on_host) const {
+  if (host_valid_ && first_on_host) return 0;
+  std::int64_t rows = wanted.size();
+  for (const Slab& slab : slabs_) rows -= slab.device.get() == &device ? (wanted & slab.valid).size() : 0;
+  return rows * row_bytes_;
+}
+
+std::int64_t Storage::bytes_on(const Device& device) const {
+  std::int64_t bytes = device.hardware().host_memory && host_touched_ ? rows() * row_bytes_ : 0;
+  for (const Slab& slab : slabs_) {
+    for (const auto& buffer : {slab.front, slab.back}) bytes += slab.device.get() == &device && buffer && buffer != host_ ? bytes_of(slab) : 0;
+  }
+  return bytes;
+}
+
+}  // namespace inspan::runtime

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "device/device.hpp"
+
+namespace inspan::runtime {
+
+using device::Device;
+
+/// Consecutive rows in some memory.
+struct Rows {
+  std::byte* first = nullptr;
+  std::int64_t line_bytes = 0;  ///< From one line along X to the next.
+};
+
+/// One device's part of an array. Its rows may run past a periodic end.
+struct Slab {
+  std::shared_ptr<Device> device;
+  Range stored;
+  Range valid;  ///< The rows of `front` that have the array's current values.
+  std::int64_t line_bytes = 0;
+  std::shared_ptr<std::byte> front{};
+  std::shared_ptr<std::byte> back{};  ///< What a pass writes to, before the two change places.
+};
+
+/// What one device wants of an array for the next stretch of a run.
+struct Need {
+  std::shared_ptr<Device> device;
+  Range read;
+  Range written;
+  bool back = false;
+};
+
+/// An array's cells, and which rows are valid where. Each row is valid on the host or in at least one slab.
+/// A device that shares the host's memory uses the host's copy as one of its two buffers, where it can.
+class Storage {
+ public:
+  /// `borrowed` is the caller's memory, or null for zeros.
+  Storage(Type type, Shape shape, void* borrowed);
+
+  Type type() const { return type_; }
+  const Shape& shape() const { return shape_; }
+  const Index3& extent() const { return extent_; }
+  std::int64_t rows() const { return shape_[0]; }
+  std::int64_t row_bytes() const { return row_bytes_; }
+  bool borrowed() const { return borrowed_; }
+  bool overlaps(const Storage& other) const;
+
+  /// Makes the host's copy valid, and returns it.
+  std::byte* bring_home();
+  /// The host's copy is valid, and may now change behind the devices' backs.
+  void forget_copies();
+
+  /// Gives each device a slab, in the same order, with valid rows to read and room for the rest, and frees all other
+  /// slabs. Together the needs read all rows, or else none and write all. Adds each device's time to `seconds`.
+  std::vector<Slab*> place(const std::vector<Need>& needs, std::vector<double>& seconds);
+  /// A pass has written the array. Only these rows of the slabs from place() are valid.
+  void written(const std::vector<Range>& rows);
+
+  /// What place() would copy so that a device can read some rows.
+  std::int64_t bytes_to_bring(const Device& device, Range rows, bool first_on_host) const;
+  /// What the array has already taken of a device's memory.
+  std::int64_t bytes_on(const Device& device) const;
+
+  device::View view(const Slab& slab, std::byte* buffer, Range held) const;
+  Rows at(const Slab& slab, std::int64_t row) const;
+  Rows dense(std::byte* first) const { return {first, extent_[X] * size_of(type_)}; }
+  device::Copy copy(device::Copy::Way way, Rows to, Rows from, std::int64_t rows) const;
+
+ private:
+  Slab new_slab(const Need& need, bool alone) const;
+  std::int64_t bytes_of(const Slab& slab) const;
+  bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }
+  void fill(Slab& slab, Range rows, const std::vector<Slab>& sources) const;
+
+  Type type_;
+  Shape shape_;
+  Index3 extent_;
+  std::int64_t row_bytes_;
+  bool borrowed_;
+  std::shared_ptr<std::byte> host_;
+  bool host_valid_ = true;
+  bool host_touched_;
+  std::vector<Slab> slabs_;
+};
+
+/// Blocks until the copy is done.
+void copy_now(Device& device, const device::Copy& copy);
+
+}  // namespace inspan::runtime

@@ -1,0 +1,78 @@
+#include "inspan/team.hpp"
+
+#include <fmt/format.h>
+
+#include "inspan/error.hpp"
+#include "runtime/crew.hpp"
+
+namespace inspan {
+namespace {
+
+/// Holds a team for one call.
+class Turn {
+ public:
+  explicit Turn(runtime::Crew& crew) : lock_(crew.turn), crew_(crew) {
+    if (std::exchange(crew.running, true)) throw InputError("a team cannot be used from its own callback; use another team there");
+  }
+  ~Turn() { crew_.running = false; }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  std::lock_guard<std::recursive_mutex> lock_;
+  runtime::Crew& crew_;
+  FloatMode mode_;
+};
+
+}  // namespace
+
+Team::Team(TeamOptions options) : crew_(std::make_unique<runtime::Crew>(std::move(options))) {}
+Team::Team(Team&&) noexcept = default;
+Team& Team::operator=(Team&&) noexcept = default;
+Team::~Team() = default;
+
+Report Team::run(const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments) {
+  const Turn turn(*crew_);
+  return runtime::execute(*crew_, kernel, runtime::Job(*kernel.trace(), run, arguments));
+}
+
+void Team::set_shares(std::vector<double> shares) {
+  const Turn turn(*crew_);
+  crew_->set_shares(std::move(shares));
+}
+
+void Team::expect(double cell_updates) {
+  const Turn turn(*crew_);
+  crew_->expectation = {cell_updates};
+}
+
+Plan Team::explain(const Kernel& kernel, std::int64_t steps, const Shape& shape) {
+  const Turn turn(*crew_);
+  runtime::check_rank(*kernel.trace(), count(shape));
+  if (steps < 0) throw InputError(fmt::format("cannot take {} steps", steps));
+  return runtime::explain(*crew_, kernel, steps, shape);
+}
+
+std::string Team::source(const Kernel& kernel, int rank) {
+  const Turn turn(*crew_);
+  runtime::check_rank(*kernel.trace(), rank);
+  const device::Device& device = *crew_->members.front().device;
+  if (device.hardware().style == device::Style::interpreted) {
+    throw InputError(fmt::format("{} compiles nothing; Kernel::to_string shows what it interprets", device.hardware().name));
+  }
+  const Shape large(rank, 1024);
+  std::string text;
+  for (runtime::Code& code : crew_->step(kernel, large, !runtime::reduction_kinds(*kernel.trace()).empty(), false).members.front().code) {
+    text += device.source(code.pass(), code.schedule());
+  }
+  return text;
+}
+
+double Team::only_reduction(const Report& report) {
+  if (report.reductions.size() != 1) {
+    throw InputError(fmt::format("reduce: the kernel returns {} reductions, not one; use iterate() and Report::reductions", report.reductions.size()));
+  }
+  return report.reductions[0];
+}
+
+}  // namespace inspan
