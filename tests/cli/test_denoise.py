@@ -12,7 +12,7 @@ grey_and_colour = pytest.mark.parametrize("colour", [False, True], ids=["grey", 
 EDGE_STOPS = {
     "exponential": lambda s: np.exp(-s),
     "rational": lambda s: 1 / (1 + s),
-    "tukey": lambda s: np.maximum(1 - s / 2, 0) ** 2,
+    "tukey": lambda s: np.maximum(1 - s / 2, 0) ** 2 / 2,
 }
 
 
@@ -92,7 +92,7 @@ def test_the_summary_and_the_report_say_what_was_done():
     assert all(part in summary for part in ("96x128 uint8, 3 channels", "steps 7", "kappa", "Gcell/s", "100.0%"))
     assert run(f"{flags} --quiet") == ""
     found = report(flags)
-    assert found["parameters"]["sigma"] == pytest.approx(15, rel=0.15)
+    assert [float(sigma) for sigma in found["parameters"]["sigma"].split(",")] == pytest.approx([15] * 3, rel=0.15)
     assert found["files"][0].items() >= {"input": "in.npy", "shape": [96, 128, 3], "axes": "yxc"}.items()
 
 
