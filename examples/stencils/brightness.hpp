@@ -5,16 +5,17 @@
 
 namespace examples {
 
-/// The flow moves level lines by their curvature: a small spot shrinks away, and a straight edge stays.
+/// The flow moves level lines by their curvature. A cone of slope g sinks at g / (1 + g) / cbrt(radius).
 inline void brightness(inspan::Team& team) {
-  inspan::Array<float> image({32, 64});
-  fill(image, [](auto y, auto x) { return x >= 48 || std::hypot(y - 16, x - 16) < 3 ? 200 : 50; });
+  constexpr double slope = 4, dt = 0.25;
+  constexpr int steps = 40, centre = 24, radius = 12;
+  inspan::Array<float> image({49, 49});
+  fill(image, [](auto y, auto x) { return 200 - slope * std::hypot(y - centre, x - centre); });
 
-  team.iterate(inspan::brightness_kernel(inspan::Type::float32), 400, image, /*dt=*/0.25);
+  team.iterate(inspan::brightness_kernel(inspan::Type::float32), steps, image, dt);
 
-  const auto row = image.read().subspan(16 * 64, 64);
-  expect("height of the spot's rim", row[18] - row[19], 0, 15);
-  expect("height of the edge", row[48] - row[47], 150, 1);
+  const double sunk = 200 - slope * radius - image.read()[centre * 49 + centre + radius];
+  expect("fall of the cone's side", sunk, steps * dt * slope / (1 + slope) / std::cbrt(radius), 0.05);
 }
 
 }  // namespace examples

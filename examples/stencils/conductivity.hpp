@@ -17,7 +17,7 @@ inspan::Kernel conductivity_kernel(const inspan::Boundary& boundary) {
 inline void conductivity(inspan::Team& team) {
   inspan::Array<float> u({24, 32}), k({24, 32});
   fill(u, [](auto, auto x) { return x < 8 ? 100 : 20; });
-  fill(k, [](auto y, auto) { return y < 12 ? 1.0 : 0.1; });
+  fill(k, [](auto y, auto) { return y < 12 ? 1.0 : 0.4; });
 
   team.iterate(conductivity_kernel<float>(inspan::Boundary::clamp), 8000, u, k, 0.2);
 
