@@ -54,11 +54,19 @@ INLINE f32 max_nonzero(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) :
 #ifdef __CUDA_ARCH__
 #define APPROXIMATE(name) INLINE f32 name##_approx(f32 a) { asm(#name ".approx.ftz.f32 %0, %0;" : "+f"(a)); return a; }
 APPROXIMATE(ex2) APPROXIMATE(lg2) APPROXIMATE(rcp) APPROXIMATE(rsqrt)
-INLINE void prefetch(const char* p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); }
+/* A branch would keep the compiler from scheduling across it, so these are predicated. */
+#define IF(instruction, ...) asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p " instruction "; }" ::"r"((int)wanted), "l"(p) __VA_ARGS__)
+INLINE void prefetch_if(bool wanted, const char* p) { IF("prefetch.global.L2 [%1]"); }
+#define WRITE4(T, name, R) INLINE void write_if(bool wanted, char* p, T a, T b, T c, T d) { \
+  IF("st.global.v4." name " [%1], {%2, %3, %4, %5}", , R(a), R(b), R(c), R(d)); }
+#define WRITE2(T, name, R) INLINE void write_if(bool wanted, char* p, T a, T b) { \
+  IF("st.global.v2." name " [%1], {%2, %3}", , R(a), R(b)); }
+WRITE4(f32, "f32", "f") WRITE4(i32, "b32", "r") WRITE2(f64, "f64", "d") WRITE2(i64, "b64", "l")
 extern __shared__ __align__(16) char shared[];
 #endif
 
 template <class T, int N> struct __align__(sizeof(T) * N) Pack { T at[N]; };
+template <class T> INLINE void write_if(bool wanted, char* p, T a) { if (wanted) *(T*)p = a; }
 template <class T> INLINE T read(const char* p) { return __ldg((const T*)p); }
 template <class T> INLINE void read_pack(T* to, const char* p) {
   union { int4 raw; T at[16 / sizeof(T)]; } pack = {__ldg((const int4*)p)};

@@ -45,17 +45,16 @@ void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
   // Rows are padded, so only the pieces of a 1D grid have ends that a whole pack must not cross.
   const bool by_cell = channel.reduction || (walk.pass.rank == 1 && walk.meets(X));
   const int cells = by_cell ? 1 : 16 / size_of(channel.type);
-  text("if ((u32){} < (u32)tile.size[0]) {{", leaving_row(walk, channel));
+  text("const bool due{} = (u32){} < (u32)tile.size[0];", c, leaving_row(walk, channel));
   each_cell(walk, [&](int j, int i) {
     if (i % cells != 0) return;
-    std::string wanted = fmt::format("column + {0} >= tile.stored[2][0] && column + {0} < tile.stored[2][1]", i);
-    if (walk.pass.rank == 3) wanted += fmt::format(" && row + {0} >= tile.stored[1][0] && row + {0} < tile.stored[1][1]", j);
+    std::string wanted = fmt::format("due{1} & column + {0} >= tile.stored[2][0] & column + {0} < tile.stored[2][1]", i, c);
+    if (walk.pass.rank == 3) wanted += fmt::format(" & row + {0} >= tile.stored[1][0] & row + {0} < tile.stored[1][1]", j);
     if (channel.reduction) return text("if ({0}) total{1}.add(c{1}[{2}][{3}]);", wanted, c, j, i);
     std::vector<std::string> values;
     for (int k = i; k < i + cells; ++k) values.push_back(fmt::format("canonical_{}(c{}[{}][{}])", type, c, j, k));
-    text("if ({0}) *(Pack<{1}, {2}>*)(to{3} + {4} * out{3}.stride[1] + {5}) = {{{{{6}}}}};", wanted, type, cells, c, j, i * size_of(channel.type), fmt::join(values, ", "));
+    text("write_if({0}, to{1} + {2} * out{1}.stride[1] + {3}, {4});", wanted, c, j, i * size_of(channel.type), fmt::join(values, ", "));
   });
-  text.line("}");
   if (!channel.stored) return;
   text("to{} += {};", c, walk.pass.rank == 1 ? fmt::format("tile.x_step * {}", size_of(channel.type)) : fmt::format("out{}.stride[0]", c));
 }
@@ -115,9 +114,14 @@ void print_walk(const GpuWalk& walk) {
     print_exit_setup(walk, c, channel);
   });
   for (const GpuLoader& loader : loaders) loader.print_load("-tile.lead");
-  text("#pragma unroll {}", walk.schedule.unroll);
-  text("for (u32 count = 0; count < ticks; ++count) {{");
+  // A few idle ticks at the end save a second copy of the loop for the remainder.
+  text.line("#pragma unroll 1");
+  text("for (u32 turn = 0; turn < ticks; turn += {}) {{", walk.schedule.unroll);
+  text.line("#pragma unroll");
+  text("for (u32 unrolled = 0; unrolled < {}; ++unrolled) {{", walk.schedule.unroll);
+  text.line("const u32 count = turn + unrolled;");
   print_tick(walk, loaders);
+  text.line("}");
   text.line("}");
   each_channel(walk, [&](int c, const Channel& channel) {
     if (channel.reduction) text("total{}.finish();", c);

@@ -21,7 +21,7 @@ std::vector<lower::Axes> gpu_variants(const lower::Pass& pass, const lower::Sche
   const auto displaced = [](const Channel& c) { return c.input.scale != Scale::same || c.input.offset != ir::Offset{}; };
   if (schedule.variants == 1 || std::any_of(pass.channels.begin(), pass.channels.end(), displaced)) return {all};
   if (schedule.variants == 2 || sides == all) return {0, all};
-  return {0, sides, all};
+  return {0, pass.rank == 3 ? sides : 1U << Z, all};
 }
 
 ArraySlots::ArraySlots(const lower::Pass& pass) {

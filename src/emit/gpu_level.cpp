@@ -102,6 +102,12 @@ class LevelPrinter : Printer {
     return fmt::format("room{}{}", axis, side);
   }
 
+  /// Windows are aligned, so only some of a thread's cells can lie next to the low end of X.
+  bool never_holds(const ir::Node& edge, Cell cell) const override {
+    const int margin = walk_.pass.margin[X][0];
+    return edge.slot == 2 * X && !walk_.pass.periodic[X] && floor_mod(cell.column + margin, gpu_granule(walk_.pass)) - margin >= edge.offset[0];
+  }
+
   std::string_view respell(const ir::Node& node) const override {
     if (node.op == Op::approximate) {
       return std::array{"ex2_approx({0})", "lg2_approx({0})", "rcp_approx({0})", "rsqrt_approx({0})"}.at(node.slot);

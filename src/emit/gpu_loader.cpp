@@ -76,7 +76,7 @@ void GpuLoader::print_load(std::string_view tick) const {
       text("next{}[{}][{}] = {};", c_, j, i, or_constant(X, fmt::format("x{}_{}", c_, i), or_constant(Y, y, or_constant(Z, "z", cell))));
     }
     if (walk_.schedule.prefetch > 0) {
-      text("if ({0} + {1} < end) prefetch({2} + {1} * {3});", tick, walk_.schedule.prefetch, address(0), stride);
+      text("prefetch_if({0} + {1} < end, {2} + {1} * {3});", tick, walk_.schedule.prefetch, address(0), stride);
     }
   }
   if (!walk_.meets(line ? X : Z)) text("from{} += {};", c_, stride);

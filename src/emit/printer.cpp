@@ -71,6 +71,7 @@ std::string Printer::print(const ir::Node& node, Cell cell) {
     case Op::edge: {
       const int axis = node.slot / 2;
       const int side = node.slot % 2;
+      if (never_holds(node, cell)) return literal(Type::boolean, 0);
       const int limit = node.offset[0] + (side == 0 ? -distance(axis, cell) : distance(axis, cell));
       expression = fmt::format("{}({}, {})", axis != X ? "row_under" : side == 0 ? "rising_under" : "falling_under", room(axis, side, lag), limit);
       break;

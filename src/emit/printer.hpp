@@ -69,6 +69,8 @@ class Printer {
   /// Of the first cell of the row `lag` ticks old: its position, and how many cells lie beyond it on one side.
   virtual std::string position(int axis, int lag) = 0;
   virtual std::string room(int axis, int side, int lag) = 0;
+  /// Whether an Op::edge is false at this cell wherever its value matters.
+  virtual bool never_holds(const ir::Node& /*edge*/, Cell /*cell*/) const { return false; }
   /// A spelling to use instead of the table's, or an empty one.
   virtual std::string_view respell(const ir::Node& /*node*/) const { return {}; }
 

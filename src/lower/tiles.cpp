@@ -74,8 +74,8 @@ Tile Tiler::cut(const Region& region, const Tile& strip, Range rows) const {
 }
 
 Axes Tiler::edges(const Region& region, const Tile& tile) const {
-  // What a walk loads: whole windows, and one row more than it computes.
-  const Range ticks{-tile.lead - pipeline_.longest_lag, tile.size[Z] + tail(region.depth) + 1};
+  // What a walk loads: whole windows, and rows ahead to the end of an unrolled loop.
+  const Range ticks{-tile.lead - pipeline_.longest_lag, tile.size[Z] + tail(region.depth) + schedule_.unroll};
   Box loaded{ticks.moved(tile.at[Z]), Range{0, schedule_.height}.moved(tile.at[Y]), Range{0, schedule_.width}.moved(tile.at[X])};
   Box computed = loaded;
   computed[Z] = pass_.needed(Z, stored_range(tile, Z), region.depth, region.extent[Z]);

@@ -66,7 +66,9 @@ class GpuModel : public Model {
     };
     vary(&Schedule::unroll, {1, 2, 3, 4});
     vary(&Schedule::prefetch, {0, 3, 8});
-    vary(&Schedule::variants, {1, 2, 3});
+    vary(&Schedule::variants, {2, 3});
+    vary(&Schedule::waves, {1, 2, 4, 8});
+    vary(&Schedule::in_order, {0, 1});
     return others;
   }
 
@@ -108,7 +110,7 @@ class GpuModel : public Model {
     const double tick = emit::gpu_tick_cost(interior_, pass_, schedule, false);
     schedule.unroll = interior_.line_bytes == 0 || 2 * tick > cached_instructions ? 1 : 2;
     schedule.prefetch = pass_.rank == 3 ? 0 : 6;
-    schedule.variants = pass_.rank == 3 ? 3 : 2;
+    schedule.variants = 3;
     all.push_back(schedule);
   }
 

@@ -13,7 +13,7 @@ namespace {
 using lower::Schedule;
 
 constexpr std::array settings{&Schedule::depth,  &Schedule::width,    &Schedule::height,   &Schedule::cells,   &Schedule::rows,
-                              &Schedule::unroll, &Schedule::prefetch, &Schedule::resident, &Schedule::variants};
+                              &Schedule::unroll, &Schedule::prefetch, &Schedule::resident, &Schedule::variants, &Schedule::waves, &Schedule::in_order};
 
 std::string to_text(const Schedule& schedule) {
   std::string text;
@@ -45,7 +45,7 @@ std::string Code::tuning_key() const {
 
 const Schedule& Code::schedule() {
   if (schedule_) return *schedule_;
-  if (const char* forced = getenv("INSPAN_SCHEDULE"); forced && pass_->has_rim()) return *(schedule_ = from_text(forced));  // SWEEP
+  if (const char* forced = getenv("INSPAN_SCHEDULE"); forced && pass_->reach != lower::Sides{}) return *(schedule_ = from_text(forced));  // SWEEP
   const auto remembered = most_steps_ == 0 ? device::KernelCache().load(tuning_key()) : std::nullopt;
   tuned_ = remembered.has_value();
   schedule_ = tuned_ ? from_text(*remembered) : model().choose(most_steps_);

@@ -66,7 +66,7 @@ void check(const void* address, unsigned long bytes) {
   const auto* first = static_cast<const char*>(address);
   auto found = allocations.upper_bound(first);
   if (found != allocations.begin() && first + bytes <= (--found)->first + found->second && reinterpret_cast<std::uintptr_t>(first) % bytes == 0) return;
-  fmt::print(stderr, "a kernel read {} bytes at {}, which is misaligned or not allocated\n", bytes, address);
+  fmt::print(stderr, "a kernel used {} bytes at {}, which is misaligned or not allocated\n", bytes, address);
   std::abort();
 }
 

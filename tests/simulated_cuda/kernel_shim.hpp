@@ -43,7 +43,7 @@ SimulatedBlock* simulated;
 #define __double_as_longlong(x) __builtin_bit_cast(long long, x)
 #define __longlong_as_double(x) __builtin_bit_cast(double, x)
 #define __shfl_up_sync(mask, value, lanes) __shfl_down_sync(mask, value, -(lanes))
-#define prefetch(address)
+#define prefetch_if(wanted, address)
 #define ex2_approx exp2f
 #define lg2_approx log2f
 #define rcp_approx(x) (1 / (x))
@@ -61,6 +61,11 @@ template <class T>
 T __ldg(const T* address) {
   simulated->check(address, sizeof(T));
   return *address;
+}
+template <class T, class... More>
+void write_if(bool wanted, char* address, T first, T second, More... more) {
+  const T pack[] = {first, second, more...};
+  if (wanted) simulated->check(address, sizeof pack), memcpy(address, pack, sizeof pack);
 }
 inline void atomicAdd(unsigned long long* word, unsigned long long value) { *word += value; }
 inline void atomicMax(unsigned long long* word, unsigned long long value) { *word = value > *word ? value : *word; }
