@@ -64,7 +64,9 @@ constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_di
 
 /// Part `i` of `count` nearly equal parts.
 inline Range part(Range range, std::int64_t i, std::int64_t count) {
-  const auto at = [&](std::int64_t k) { return range.lo + range.size() / count * k + std::min(k, range.size() % count); };
+  const auto at = [&](std::int64_t k) {
+    return range.lo + range.size() / count * k + std::min(k, range.size() % count);
+  };
   return {at(i), at(i + 1)};
 }
 

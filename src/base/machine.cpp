@@ -39,7 +39,8 @@ std::vector<fs::path> cgroups(const std::string& controller) {
     const std::string names = line.substr(first + 1, second - first - 1);
     if (!names.empty() && ("," + names + ",").find("," + controller + ",") == std::string::npos) continue;
     folders.push_back(fs::path("/sys/fs/cgroup") / names);
-    for (const fs::path& name : fs::path(line.substr(second + 1)).relative_path()) folders.push_back(folders.back() / name);
+    for (const fs::path& name : fs::path(line.substr(second + 1)).relative_path())
+      folders.push_back(folders.back() / name);
   }
   return folders;
 }
@@ -54,15 +55,16 @@ std::optional<std::int64_t> memory_limit(const fs::path& cgroup) {
 std::shared_ptr<std::byte> allocate(std::int64_t bytes) {
   if (bytes < huge_page / 2) {
     const auto size = static_cast<std::size_t>(round_up(bytes + 1, 64));
-    auto* block = static_cast<std::byte*>(std::memset(operator new(size, std::align_val_t{64}), 0, size));
-    return {block, [](std::byte* p) { operator delete(p, std::align_val_t{64}); }};
+    auto* block = static_cast<std::byte*>(std::memset(operator new (size, std::align_val_t{64}), 0, size));
+    return {block, [](std::byte* p) { operator delete (p, std::align_val_t{64}); }};
   }
   const auto size = static_cast<std::size_t>(round_up(bytes, huge_page) + huge_page);
   void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (block == MAP_FAILED) throw Error(fmt::format("cannot allocate {} bytes: {}", bytes, std::strerror(errno)));
   madvise(block, size, MADV_HUGEPAGE);
   const auto address = reinterpret_cast<std::intptr_t>(block);
-  return {static_cast<std::byte*>(block) + (round_up(address, huge_page) - address), [=](std::byte*) { munmap(block, size); }};
+  return {static_cast<std::byte*>(block) + (round_up(address, huge_page) - address),
+          [=](std::byte*) { munmap(block, size); }};
 }
 
 std::int64_t total_memory() {
@@ -125,7 +127,8 @@ std::string processor_name() {
 
 std::int64_t cache_bytes(int level) {
   // Index 1 is the instruction cache.
-  return number_in(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level == 1 ? 0 : level)).value_or(0) * 1024;
+  return number_in(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level == 1 ? 0 : level)).value_or(0) *
+         1024;
 }
 
 }  // namespace inspan::system

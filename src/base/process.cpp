@@ -57,7 +57,8 @@ bool make_private_folder(const fs::path& folder) {
 
 std::shared_ptr<const fs::path> temporary_folder(const fs::path& parent) {
   std::string name = parent / "inspan-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw Error(fmt::format("cannot write in {}: {}", parent.string(), std::strerror(errno)));
+  if (mkdtemp(name.data()) == nullptr)
+    throw Error(fmt::format("cannot write in {}: {}", parent.string(), std::strerror(errno)));
   return {new fs::path(name), [](const fs::path* folder) {
             std::error_code ignored;
             fs::remove_all(*folder, ignored);

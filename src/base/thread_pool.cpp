@@ -33,7 +33,8 @@ void ThreadPool::serve(int worker) {
 
 void ThreadPool::run(std::int64_t items, int workers, const std::function<void(std::int64_t, int)>& work) {
   const std::lock_guard lock(turn_);
-  const int helpers = static_cast<int>(std::clamp<std::int64_t>(std::min(workers, size_), 1, std::max<std::int64_t>(items, 1))) - 1;
+  const int helpers =
+      static_cast<int>(std::clamp<std::int64_t>(std::min(workers, size_), 1, std::max<std::int64_t>(items, 1))) - 1;
   while (count(threads_) < helpers) threads_.emplace_back(&ThreadPool::serve, this, count(threads_) + 1);
   const std::vector<int> callers_cores = cores_.empty() ? cores_ : system::allowed_cores();
   const bool moves = !cores_.empty() && callers_cores != std::vector{cores_[0]};

@@ -42,7 +42,8 @@ std::shared_ptr<Device> open_device(const std::string& name) {
   if (name.starts_with("cuda:")) return cuda::open(number(std::string_view(name).substr(5)));
   const std::size_t at = name.find('@');
   const std::string kind = name.substr(0, at);
-  const std::vector<int> cores = at == std::string::npos ? std::vector<int>{} : cores_in(std::string_view(name).substr(at + 1));
+  const std::vector<int> cores =
+      at == std::string::npos ? std::vector<int>{} : cores_in(std::string_view(name).substr(at + 1));
   if (kind == "cpu") return open_cpu(name, best_isa(), cores);
   if (kind == "interpreter") return open_cpu(name, Isa::none, cores);
   if (kind != "cpu:avx2") throw Error(spellings);

@@ -54,7 +54,8 @@ void KernelCache::store(std::string_view key, std::string_view content) const {
   }
 }
 
-std::optional<std::string> KernelCache::fetch(std::string_view key, bool may_build, const std::function<std::string()>& build) const {
+std::optional<std::string> KernelCache::fetch(std::string_view key, bool may_build,
+                                              const std::function<std::string()>& build) const {
   auto content = load(key);
   if (content || !may_build) return content;
   content = build();

@@ -24,7 +24,8 @@ class KernelCache {
   void store(std::string_view key, std::string_view content) const;
 
   /// The stored content, or else what `build` makes, if `may_build`.
-  std::optional<std::string> fetch(std::string_view key, bool may_build, const std::function<std::string()>& build) const;
+  std::optional<std::string> fetch(std::string_view key, bool may_build,
+                                   const std::function<std::string()>& build) const;
 
  private:
   void trim() const;

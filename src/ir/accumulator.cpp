@@ -53,7 +53,8 @@ void add_chunk(Accumulator& sum, double* values, int count) {
     for (int i = 0; i < count; ++i) largest = std::max(largest, std::bit_cast<Word>(values[i]) & ~sign_bit);
     if (largest == 0) return;
     const Word exponent = (largest >> 52) + chunk_bits + 2;
-    if (exponent >= 0x7fe) {
+    // The shift would overflow for the largest values, and round the smallest to zero for ever.
+    if (exponent >= 0x7fe || largest >> 52 == 0) {
       for (int i = 0; i < count; ++i) deposit(sum, values[i]);
       return;
     }

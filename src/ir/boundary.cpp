@@ -12,7 +12,8 @@ constexpr int widest_rim = 1 << 20;
 void check(const Rule& rule) {
   const bool fixed = rule.kind == Rule::Kind::fixed;
   if (fixed ? rule.width < 1 || rule.width > widest_rim : rule.width != 0) {
-    throw InputError(fmt::format("boundary: the width is {}; only `fixed` takes one, from 1 to {}", rule.width, widest_rim));
+    throw InputError(
+        fmt::format("boundary: the width is {}; only `fixed` takes one, from 1 to {}", rule.width, widest_rim));
   }
 }
 

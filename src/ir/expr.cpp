@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/processor.hpp"
 #include "inspan/error.hpp"
 #include "ir/evaluate.hpp"
 #include "ir/trace.hpp"
@@ -57,8 +58,8 @@ struct Promotion {
 
   Promotion(std::initializer_list<Expr> values) {
     for (const Expr& value : values) {
-      const bool yields = value.type() == Type::boolean ||
-                          (weak(value) && (value.type() != Type::int64 || fits_int32(value)));
+      const bool yields =
+          value.type() == Type::boolean || (weak(value) && (value.type() != Type::int64 || fits_int32(value)));
       if (std::tuple(is_float(value.type()), !yields, value.type()) > std::tuple(is_float(type), !is_weak, type)) {
         type = value.type();
         is_weak = yields;
@@ -164,6 +165,7 @@ Expr ir::approximable(Approximation function, const Expr& x, const Expr& exact) 
 }
 
 Expr Expr::make_literal(Type type, double real, std::int64_t integer) {
+  const FloatMode mode;
   if (type == Type::int32 && integer != static_cast<std::int32_t>(integer)) type = Type::int64;
   return weakened(constant(is_float(type) ? ir::to_bits(real, type) : ir::to_bits(integer, type), type), true);
 }

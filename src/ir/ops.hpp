@@ -8,8 +8,8 @@ namespace inspan::ir {
 enum class Op : std::uint8_t {
   // Leaves. `slot` and `offset` are the Node's.
   constant,
-  param,    ///< Param number `slot`.
-  extent,   ///< Of axis `slot`.
+  param,   ///< Param number `slot`.
+  extent,  ///< Of axis `slot`.
   step,
   uniform,  ///< Value number `slot` of those that the host works out for a launch.
   index,    ///< The position on axis `slot`, plus `offset[slot]`.

@@ -79,13 +79,16 @@ Offset operator+(Offset a, const Offset& b) {
 std::vector<Id> inline_phase(const Graph& from, const std::vector<Id>& outputs, Graph& graph) {
   const std::vector<Id> nodes = from.reachable(outputs);
   std::vector<std::map<Offset, Id>> copies(from.size());
-  const auto seen_from = [&](Id user, const Offset& at) { return from[user].op == Op::shift ? at + from[user].offset : at; };
+  const auto seen_from = [&](Id user, const Offset& at) {
+    return from[user].op == Op::shift ? at + from[user].offset : at;
+  };
   for (const Id id : outputs) copies[id][{}] = none;
   std::size_t total = 0;
   for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
     total += copies[*id].size();
     if (total > most_inlined_nodes) {
-      throw InputError(fmt::format("the kernel's shifts of shifts come to over {} operations; store a stage in a field", most_inlined_nodes));
+      throw InputError(fmt::format("the kernel's shifts of shifts come to over {} operations; store a stage in a field",
+                                   most_inlined_nodes));
     }
     for (const auto& [at, unused] : copies[*id]) {
       for (const Id operand : from[*id].operands()) copies[operand][seen_from(*id, at)] = none;
@@ -98,7 +101,8 @@ std::vector<Id> inline_phase(const Graph& from, const std::vector<Id>& outputs, 
     for (auto& [at, copy] : copies[id]) {
       for (const Id operand : node.operands()) moved[operand] = copies[operand].at(seen_from(id, at));
       copy = node.op == Op::shift ? moved[node.args[0]] : graph.copy(node, moved);
-      if (node.operands().empty()) copy = graph.add({.op = Op::shift, .type = node.type, .args = {copy, none, none}, .offset = at});
+      if (node.operands().empty())
+        copy = graph.add({.op = Op::shift, .type = node.type, .args = {copy, none, none}, .offset = at});
     }
   }
   for (const Id id : outputs) moved[id] = copies[id].at({});
@@ -116,7 +120,8 @@ std::vector<Id> roots(const Phase& phase) {
 
 Trace simplify(const Trace& trace, bool fast_math) {
   const Trace resolved = fast_math ? trace : drop_approximations(trace);
-  return rewrite(resolved, [&](const auto& outputs, Graph& graph) { return place_fmas(resolved.graph, outputs, graph); });
+  return rewrite(resolved,
+                 [&](const auto& outputs, Graph& graph) { return place_fmas(resolved.graph, outputs, graph); });
 }
 
 Trace on_internal_axes(const Trace& trace, int rank) {

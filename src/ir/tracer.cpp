@@ -17,8 +17,9 @@ using ir::Term;
 
 void note_axes(ir::Trace& trace, const Term& term) {
   if (term.rank != 0 && trace.rank != 0 && term.rank != trace.rank) {
-    throw InputError(fmt::format("the kernel shifts with {} offsets in one place and {} in another; give one for each axis",
-                                 trace.rank, term.rank));
+    throw InputError(
+        fmt::format("the kernel shifts with {} offsets in one place and {} in another; give one for each axis",
+                    trace.rank, term.rank));
   }
   trace.rank = std::max(trace.rank, term.rank);
   const bool names_axis = term.node.op == Op::index || term.node.op == Op::extent;
@@ -65,7 +66,8 @@ Id import(ir::Trace& trace, const Expr& root, std::unordered_map<const Term*, Id
 Expr declare(ir::Trace& trace, Op op, Type type, int slot, bool fine) {
   if (type == Type::boolean) throw InputError("fields and params cannot be bool; use int32");
   trace.argument_is_field.push_back(op == Op::load);
-  trace.arguments.push_back(std::make_shared<const Term>(Term{.node = {.op = op, .type = type, .slot = slot}, .fine = fine}));
+  trace.arguments.push_back(
+      std::make_shared<const Term>(Term{.node = {.op = op, .type = type, .slot = slot}, .fine = fine}));
   return Expr(trace.arguments.back());
 }
 
@@ -132,7 +134,8 @@ Kernel Tracer::finish() {
     throw InputError("a kernel needs at least one plain field, which gives the grid its shape");
   }
   if (trace_->rank != 0 && trace_->least_rank > trace_->rank) {
-    throw InputError(fmt::format("the kernel names axis {}, but its shifts have {} offsets", trace_->least_rank - 1, trace_->rank));
+    throw InputError(
+        fmt::format("the kernel names axis {}, but its shifts have {} offsets", trace_->least_rank - 1, trace_->rank));
   }
   trace_->arguments.clear();
   return Kernel(std::exchange(trace_, std::make_shared<ir::Trace>()));
@@ -153,7 +156,8 @@ std::string Kernel::to_string() const {
 
 void detail::check_boundary_count(std::size_t boundaries, std::size_t fields) {
   if (boundaries != 1 && (boundaries != fields || fields == 0)) {
-    throw InputError(fmt::format("stencil: {} boundaries for {} fields; give one, or one for each", boundaries, fields));
+    throw InputError(
+        fmt::format("stencil: {} boundaries for {} fields; give one, or one for each", boundaries, fields));
   }
 }
 

@@ -23,12 +23,20 @@ double step_seconds(const std::vector<Runner>& runners, const Split& split, cons
   return slowest + (working_members(split) > 1 ? outlook.exchange_seconds : 0);
 }
 
+std::int64_t granule_of(std::int64_t rows) {
+  return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(rows / 1024, 1))));
+}
+
 /// Rows in proportion to the rates, with what a full device cannot hold spread over the others.
 Split share_out(const std::vector<Runner>& runners, std::vector<int> team, std::int64_t rows) {
-  const std::int64_t granule = std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(rows / 1024, 1)));
+  const std::int64_t granule = granule_of(rows);
   const double fastest = runners[team.front()].rate;
-  const auto rate = [&](int i) { return runners[i].rate * (1 - slow_device_margin * std::max(1 - 4 * runners[i].rate / fastest, 0.0)); };
-  const auto room = [&](int i) { return static_cast<double>(std::max<std::int64_t>(runners[i].capacity - granule, 1)); };
+  const auto rate = [&](int i) {
+    return runners[i].rate * (1 - slow_device_margin * std::max(1 - 4 * runners[i].rate / fastest, 0.0));
+  };
+  const auto room = [&](int i) {
+    return static_cast<double>(std::max<std::int64_t>(runners[i].capacity - granule, 1));
+  };
   std::sort(team.begin(), team.end(), [&](int a, int b) { return room(a) / rate(a) < room(b) / rate(b); });
   double rates = 0;
   for (const int i : team) rates += rate(i);
@@ -47,7 +55,9 @@ Split share_out(const std::vector<Runner>& runners, std::vector<int> team, std::
 std::optional<Split> balance(const std::vector<Runner>& runners, const Split& current, const Outlook& outlook) {
   std::vector<int> ranked(runners.size());
   std::iota(ranked.begin(), ranked.end(), 0);
-  std::erase_if(ranked, [&](int i) { return runners[i].rate <= 0; });
+  // A runner with no room for a useful slab would spoil every team that it is part of.
+  const std::int64_t least_room = std::min(outlook.least_rows + granule_of(outlook.rows), outlook.rows);
+  std::erase_if(ranked, [&](int i) { return runners[i].rate <= 0 || runners[i].capacity < least_room; });
   std::stable_sort(ranked.begin(), ranked.end(), [&](int a, int b) { return runners[a].rate > runners[b].rate; });
 
   std::optional<Split> best;
@@ -89,7 +99,8 @@ int steps_between_exchanges(int leading_depth, double step_seconds, int reach, s
   constexpr double most_repeated = 1.0 / 16;
   constexpr double most_passes = 64;
   const double for_time = std::ceil(round_seconds / (step_seconds * leading_depth));
-  const double for_overlap = reach == 0 ? most_passes : most_repeated * static_cast<double>(thinnest_slab) / (reach * leading_depth);
+  const double for_overlap =
+      reach == 0 ? most_passes : most_repeated * static_cast<double>(thinnest_slab) / (reach * leading_depth);
   return leading_depth * static_cast<int>(std::clamp(std::min(for_time, for_overlap), 1.0, most_passes));
 }
 

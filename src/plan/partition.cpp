@@ -30,7 +30,8 @@ Split split_by(const std::vector<double>& weights, std::int64_t rows, std::int64
   std::int64_t border = 0;
   for (const double weight : weights) {
     before += weight;
-    const std::int64_t nearest = std::llround(before / total * static_cast<double>(rows) / static_cast<double>(granule)) * granule;
+    const std::int64_t nearest =
+        std::llround(before / total * static_cast<double>(rows) / static_cast<double>(granule)) * granule;
     const std::int64_t next = before >= total ? rows : std::min(nearest, rows);
     split.push_back({std::exchange(border, next), next});
   }
@@ -41,7 +42,8 @@ int working_members(const Split& split) {
   return static_cast<int>(std::count_if(split.begin(), split.end(), [](Range rows) { return !rows.empty(); }));
 }
 
-Range rows_read(const lower::Pass& pass, int field, Range own, int steps, std::int64_t grid_rows, std::int64_t array_rows, bool alone) {
+Range rows_read(const lower::Pass& pass, int field, Range own, int steps, std::int64_t grid_rows,
+                std::int64_t array_rows, bool alone) {
   const int axis = split_axis(pass.rank);
   const Range cone = pass.needed(axis, own, steps, grid_rows);
   Range all;
@@ -49,11 +51,14 @@ Range rows_read(const lower::Pass& pass, int field, Range own, int steps, std::i
     const lower::Input& input = channel.input;
     if (channel.entry < 0 || input.field != field) continue;
     if (alone) return {0, array_rows};
-    const Range read{lower::scaled_position(input, axis, cone.lo), lower::scaled_position(input, axis, cone.hi - 1) + 1};
+    const Range read{lower::scaled_position(input, axis, cone.lo),
+                     lower::scaled_position(input, axis, cone.hi - 1) + 1};
     const auto border = [&](std::int64_t row) {
-      return row == grid_rows ? array_rows : std::min(lower::scaled_position({.scale = input.scale}, axis, row), array_rows);
+      return row == grid_rows ? array_rows
+                              : std::min(lower::scaled_position({.scale = input.scale}, axis, row), array_rows);
     };
-    all = all | Range{border(own.lo), border(own.hi)} | (lower::is_periodic(input.boundary, axis) ? read : fold_inward(input.boundary, axis, read, array_rows));
+    all = all | Range{border(own.lo), border(own.hi)} |
+          (lower::is_periodic(input.boundary, axis) ? read : fold_inward(input.boundary, axis, read, array_rows));
   }
   return all;
 }
@@ -70,7 +75,9 @@ std::vector<Transfer> transfers(const std::vector<Range>& sources, Range wanted,
     const std::int64_t row = floor_mod(next, array_rows);
     const auto source = std::find_if(sources.begin(), sources.end(), [&](Range rows) { return rows.contains(row); });
     if (source == sources.end()) throw std::logic_error("a row of an array is valid nowhere");
-    result.push_back({static_cast<int>(source - sources.begin()), {row, std::min({source->hi, array_rows, row + wanted.hi - next})}, next});
+    result.push_back({static_cast<int>(source - sources.begin()),
+                      {row, std::min({source->hi, array_rows, row + wanted.hi - next})},
+                      next});
   }
   return result;
 }

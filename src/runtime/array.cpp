@@ -24,7 +24,8 @@ std::shared_ptr<runtime::Storage> zeros(Type type, Shape shape) {
   const double bytes = checked_bytes(type, shape);
   const auto memory = static_cast<double>(bytes > trivial_bytes ? system::total_memory() : 0);
   if (bytes > trivial_bytes && bytes > memory) {
-    throw InputError(fmt::format("an array of {} {} cannot fit: it needs {:.1f} GB, and the memory is {:.1f} GB", to_string(shape), name_of(type), bytes / 1e9, memory / 1e9));
+    throw InputError(fmt::format("an array of {} {} cannot fit: it needs {:.1f} GB, and the memory is {:.1f} GB",
+                                 to_string(shape), name_of(type), bytes / 1e9, memory / 1e9));
   }
   return std::make_shared<runtime::Storage>(type, std::move(shape), nullptr);
 }
@@ -60,7 +61,8 @@ void require_memory(double bytes, std::string_view what) {
   if (bytes <= trivial_bytes) return;
   const auto available = static_cast<double>(system::available_memory());
   if (bytes > available) {
-    throw InputError(fmt::format("{} cannot fit in memory: it needs {:.1f} GB, and {:.1f} GB is free", what, bytes / 1e9, available / 1e9));
+    throw InputError(fmt::format("{} cannot fit in memory: it needs {:.1f} GB, and {:.1f} GB is free", what,
+                                 bytes / 1e9, available / 1e9));
   }
 }
 

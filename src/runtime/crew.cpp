@@ -12,6 +12,7 @@ namespace inspan::runtime {
 namespace {
 
 constexpr std::size_t most_known_kernels = 128;
+constexpr double static_trial_seconds = 0.05;
 
 }  // namespace
 
@@ -45,14 +46,20 @@ void Crew::set_shares(std::vector<double> shares) {
   if (!shares.empty()) {
     call_accelerators(true);
     if (shares.size() != members.size()) {
-      throw InputError(fmt::format("there are {} shares for {} device{}; give one for each", shares.size(), members.size(), members.size() == 1 ? "" : "s"));
+      throw InputError(fmt::format("there are {} shares for {} device{}; give one for each", shares.size(),
+                                   members.size(), members.size() == 1 ? "" : "s"));
     }
     const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
     if (!std::isfinite(total) || total <= 0 || *std::min_element(shares.begin(), shares.end()) < 0) {
-      throw InputError(fmt::format("the shares are {}; none may be negative, and one must be positive", fmt::join(shares, ", ")));
+      throw InputError(
+          fmt::format("the shares are {}; none may be negative, and one must be positive", fmt::join(shares, ", ")));
     }
   }
   options.shares = std::move(shares);
+}
+
+bool Crew::has_measured() const {
+  return options.balance == Balance::measured && measured_seconds >= static_trial_seconds;
 }
 
 void Crew::call_accelerators(bool wait) {
@@ -69,7 +76,9 @@ void Crew::admit_accelerators() {
 
 Step& Crew::step(const Kernel& kernel, const Shape& shape, bool reductions, bool points) {
   const int rank = count(shape);
-  const auto found = std::find_if(known_.begin(), known_.end(), [&](const Known& known) { return known.trace == kernel.trace() && known.rank == rank; });
+  const auto found = std::find_if(known_.begin(), known_.end(), [&](const Known& known) {
+    return known.trace == kernel.trace() && known.rank == rank;
+  });
   if (found != known_.end()) {
     known_.splice(known_.begin(), known_, found);
   } else {
@@ -77,7 +86,8 @@ Step& Crew::step(const Kernel& kernel, const Shape& shape, bool reductions, bool
     if (known_.size() > most_known_kernels) known_.pop_back();
   }
   Known& known = known_.front();
-  const lower::Variant variant{rank, options.fast_math, reductions, points, !known.limits.can_stream(internal_extent(shape))};
+  const lower::Variant variant{rank, options.fast_math, reductions, points,
+                               !known.limits.can_stream(internal_extent(shape))};
   if (!known.steps.contains(variant)) known.steps.emplace(variant, Step{lower::lower_step(*known.trace, variant)});
   Step& step = known.steps.at(variant);
   while (step.members.size() < members.size()) {

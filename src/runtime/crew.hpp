@@ -15,7 +15,7 @@ struct Member {
 
 /// A kernel's step on one member.
 struct Rendition {
-  std::vector<Code> code;    ///< For each pass.
+  std::vector<Code> code;          ///< For each pass.
   std::array<plan::Pace, 2> pace;  ///< Interpreted and compiled.
 
   void request(std::int64_t steps, Code::Effort effort);
@@ -48,6 +48,9 @@ class Crew {
   explicit Crew(TeamOptions given);
 
   void set_shares(std::vector<double> shares);
+
+  /// Whether Balance::measured has found the split that it keeps.
+  bool has_measured() const;
 
   /// The default team opens its accelerators only when a job calls for them, and does not wait unless told to.
   void call_accelerators(bool wait);

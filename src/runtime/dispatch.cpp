@@ -15,13 +15,12 @@ using Effort = Code::Effort;
 constexpr double worth_loading_seconds = 3e-3;
 constexpr double worth_compiling_seconds = 0.04;
 
-constexpr double static_trial_seconds = 0.05;
 constexpr double meeting_seconds = 60e-6;
 
 std::vector<double> fixed_weights(const Crew& crew) {
   if (!crew.options.shares.empty()) return crew.options.shares;
   if (crew.options.balance == Balance::equal) return std::vector<double>(crew.members.size(), 1);
-  if (crew.options.balance == Balance::measured && crew.measured_seconds >= static_trial_seconds) return crew.weights;
+  if (crew.has_measured()) return crew.weights;
   return {};
 }
 
@@ -30,8 +29,11 @@ Readiness survey(Step& step, const Stretch& stretch) {
   for (Rendition& member : step.members) {
     const bool compiled = member.compiled(stretch.steps);
     const bool can_work = compiled || member.code.front().can_interpret();
-    const double seconds = can_work ? member.seconds(internal_extent(stretch.shape), stretch.steps, compiled) / member.pace.at(compiled ? 1 : 0).factor() : 0;
-    readiness.runners.push_back({can_work ? static_cast<double>(stretch.shape[0]) * static_cast<double>(stretch.steps) / seconds : 0});
+    const double seconds = can_work ? member.seconds(internal_extent(stretch.shape), stretch.steps, compiled) /
+                                          member.pace.at(compiled ? 1 : 0).factor()
+                                    : 0;
+    readiness.runners.push_back(
+        {can_work ? static_cast<double>(stretch.shape[0]) * static_cast<double>(stretch.steps) / seconds : 0});
     readiness.compiled.push_back(compiled);
   }
   return readiness;
@@ -53,8 +55,13 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
   };
   Readiness readiness = survey(step, stretch);
   const auto worth = [&](double seconds) { return step.seconds + seconds_ahead(readiness, stretch) > seconds; };
-  const auto all_compiled = [&] { return std::find(readiness.compiled.begin(), readiness.compiled.end(), false) == readiness.compiled.end(); };
-  wait = wait || crew.options.wait_for_compiler || std::isinf(seconds_ahead(readiness, stretch));
+  const auto all_compiled = [&] {
+    return std::find(readiness.compiled.begin(), readiness.compiled.end(), false) == readiness.compiled.end();
+  };
+  // A split that is kept for good must not rest on the interpreter's rate.
+  const bool on_trial =
+      crew.options.balance == Balance::measured && crew.members.size() > 1 && fixed_weights(crew).empty();
+  wait = wait || on_trial || crew.options.wait_for_compiler || std::isinf(seconds_ahead(readiness, stretch));
   if (!all_compiled() && worth(worth_loading_seconds)) readiness = request(Effort::cached);
   if (!all_compiled() && (wait || worth(worth_compiling_seconds))) readiness = request(Effort::background);
   if (!all_compiled() && wait) readiness = request(Effort::wait);
@@ -74,12 +81,19 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
 
   // The CPU's own compiled code is nearer than a GPU, so it is the one to beat.
   Rendition& first = step.members.front();
-  const bool will_compile = !readiness.compiled[0] && first.failure().empty() && crew.members[0].device->hardware().style != device::Style::interpreted;
+  const bool will_compile = !readiness.compiled[0] && first.failure().empty() &&
+                            crew.members[0].device->hardware().style != device::Style::interpreted;
   if (worth(worth_an_accelerator_seconds) &&
-      (!will_compile || first.seconds(internal_extent(stretch.shape), stretch.steps, true) * stretch.horizon > worth_an_accelerator_seconds * static_cast<double>(stretch.steps))) {
+      (!will_compile || first.seconds(internal_extent(stretch.shape), stretch.steps, true) * stretch.horizon >
+                            worth_an_accelerator_seconds * static_cast<double>(stretch.steps))) {
     crew.call_accelerators(false);
   }
   return readiness;
+}
+
+double bytes_per_cell(const ir::FieldInfo& field, int rank) {
+  const double finer = 1 << rank;
+  return size_of(field.type) * (field.scale == Scale::fine ? finer : field.scale == Scale::coarse ? 1 / finer : 1);
 }
 
 double bytes_per_row(const ir::Trace& trace, const Step& step, const Shape& shape) {
@@ -87,9 +101,8 @@ double bytes_per_row(const ir::Trace& trace, const Step& step, const Shape& shap
   for (int f = 0; f < count(trace.fields); ++f) {
     const ir::FieldInfo& field = trace.fields[f];
     const auto needs_back = [&](const auto& pass) { return pass->stored_channel(f) >= 0 && !pass->in_place(f); };
-    const double finer = 1 << shape.size();
-    bytes += size_of(field.type) * (field.scale == Scale::fine ? finer : field.scale == Scale::coarse ? 1 / finer : 1) *
-             (std::any_of(step.passes.begin(), step.passes.end(), needs_back) ? 2 : 1);
+    bytes +=
+        bytes_per_cell(field, count(shape)) * (std::any_of(step.passes.begin(), step.passes.end(), needs_back) ? 2 : 1);
   }
   return bytes * static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
 }
@@ -101,14 +114,17 @@ std::vector<std::int64_t> capacities(const Crew& crew, std::int64_t rows, const 
     const Device& device = *member.device;
     const double whole = residence.row_bytes * static_cast<double>(rows);
     const auto held = static_cast<double>(residence.bytes_on(device));
-    const double room = whole - held < trivial_bytes ? whole : held + 0.97 * static_cast<double>(device.available_bytes());
+    const double room =
+        whole - held < trivial_bytes ? whole : held + 0.97 * static_cast<double>(device.available_bytes());
     // A part of the grid comes with spare rows.
-    result.push_back(room >= whole ? std::numeric_limits<std::int64_t>::max() : static_cast<std::int64_t>(room / residence.row_bytes / 1.07));
+    result.push_back(room >= whole ? std::numeric_limits<std::int64_t>::max()
+                                   : static_cast<std::int64_t>(room / residence.row_bytes / 1.07));
   }
   return result;
 }
 
-std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, const Stretch& stretch, const std::vector<plan::Runner>& runners, const Residence& residence) {
+std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, const Stretch& stretch,
+                                        const std::vector<plan::Runner>& runners, const Residence& residence) {
   const std::int64_t rows = stretch.shape[0];
   std::vector<double> weights = runners.size() == 1 ? std::vector{1.0} : fixed_weights(crew);
   std::optional<plan::Split> split;
@@ -116,11 +132,13 @@ std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, cons
     weights = crew.weights;
     weights.resize(runners.size());
     const bool fresh = crew.weights.empty();
-    const double round_steps = std::min<double>(step.passes.front()->fusable ? 32 : 1.0 / count(step.passes), static_cast<double>(stretch.steps));
+    const double round_steps = std::min<double>(step.passes.front()->fusable ? 32 : 1.0 / count(step.passes),
+                                                static_cast<double>(stretch.steps));
     // What `static` measures first is kept for good, so it has all time to repay.
     const double horizon = crew.options.balance == Balance::measured ? 1e6 * stretch.horizon : stretch.horizon;
-    split = plan::balance(runners, fresh ? plan::Split{} : plan::split_by(weights, rows),
-                          {rows, horizon, 8L * std::max(split_reach(step), 1), meeting_seconds / round_steps, residence.move_seconds});
+    split = plan::balance(
+        runners, fresh ? plan::Split{} : plan::split_by(weights, rows),
+        {rows, horizon, 8L * std::max(split_reach(step), 1), meeting_seconds / round_steps, residence.move_seconds});
   } else {
     split = plan::split_by(weights, rows);
   }
@@ -138,10 +156,12 @@ void refuse_size(const Crew& crew, const Shape& shape, const Residence& residenc
   std::vector<std::string> rooms;
   for (const Member& member : crew.members) {
     const Device& device = *member.device;
-    rooms.push_back(fmt::format("{} has {:.1f} GB", device.hardware().name, 1e-9 * static_cast<double>(device.available_bytes() + residence.bytes_on(device))));
+    rooms.push_back(fmt::format("{} has {:.1f} GB", device.hardware().name,
+                                1e-9 * static_cast<double>(device.available_bytes() + residence.bytes_on(device))));
   }
-  throw InputError(fmt::format("a grid of {} cannot fit in memory: the job needs {:.1f} GB, and {} free", to_string(shape),
-                               1e-9 * residence.row_bytes * static_cast<double>(shape[0]), fmt::join(rooms, " and ")));
+  throw InputError(fmt::format("a grid of {} cannot fit in memory: the job needs {:.1f} GB, and {} free",
+                               to_string(shape), 1e-9 * residence.row_bytes * static_cast<double>(shape[0]),
+                               fmt::join(rooms, " and ")));
 }
 
 Index3 slab_size(const Shape& shape, Range rows) {

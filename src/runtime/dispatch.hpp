@@ -32,6 +32,9 @@ struct Residence {
   std::function<double(const plan::Split&)> move_seconds;
 };
 
+/// Bytes of a field's array for each cell of the grid.
+double bytes_per_cell(const ir::FieldInfo& field, int rank);
+
 /// Bytes for each row of the grid, with the second buffers that the step needs.
 double bytes_per_row(const ir::Trace& trace, const Step& step, const Shape& shape);
 
@@ -39,7 +42,8 @@ double bytes_per_row(const ir::Trace& trace, const Step& step, const Shape& shap
 std::vector<std::int64_t> capacities(const Crew& crew, std::int64_t rows, const Residence& residence);
 
 /// The split under the team's policy, or none if the grid does not fit.
-std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, const Stretch& stretch, const std::vector<plan::Runner>& runners, const Residence& residence);
+std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, const Stretch& stretch,
+                                        const std::vector<plan::Runner>& runners, const Residence& residence);
 
 [[noreturn]] void refuse_size(const Crew& crew, const Shape& shape, const Residence& residence);
 

@@ -16,7 +16,8 @@ Need need_of(const Job& job, const Epoch& epoch, const Shift& shift, int field) 
   Need need{shift.device};
   for (const Code& code : shift.code) {
     const lower::Pass& pass = code.pass();
-    need.read = need.read | plan::rows_read(pass, field, shift.rows, steps, job.shape[0], job.fields[field]->rows(), alone);
+    need.read =
+        need.read | plan::rows_read(pass, field, shift.rows, steps, job.shape[0], job.fields[field]->rows(), alone);
     if (pass.stored_channel(field) < 0) continue;
     need.written = need.written | plan::rows_computed(pass, shift.rows, steps - 1, job.shape[0]);
     need.back = need.back || !pass.in_place(field);
@@ -65,7 +66,8 @@ std::vector<Halo> halos_of(const Job& job, const Epoch& epoch, const Holdings& h
   for (int f = 0; f < count(job.fields); ++f) {
     for (int m = 0; job.trace.fields[f].updated && m < count(owned); ++m) {
       for (const Range side : plan::missing(holdings[m][f].read, owned[m])) {
-        for (const plan::Transfer& transfer : plan::transfers(owned, side, job.shape[0])) halos.push_back({f, m, transfer});
+        for (const plan::Transfer& transfer : plan::transfers(owned, side, job.shape[0]))
+          halos.push_back({f, m, transfer});
       }
     }
   }
@@ -76,11 +78,15 @@ std::deque<Mailbox> connect(const Job& job, const Epoch& epoch, Reserve& staging
   std::deque<Mailbox> boxes;
   if (epoch.steps <= epoch.round_steps && epoch.shifts[0].code.size() == 1) return boxes;
   const std::vector<Halo> halos = halos_of(job, epoch, holdings);
-  const auto bytes = [&](const Halo& halo) { return round_up(2 * halo.transfer.rows.size() * job.fields[halo.field]->row_bytes(), 64); };
+  const auto bytes = [&](const Halo& halo) {
+    return round_up(2 * halo.transfer.rows.size() * job.fields[halo.field]->row_bytes(), 64);
+  };
   std::int64_t total = 0;
   for (const Halo& halo : halos) total += bytes(halo);
-  const auto remote = std::find_if(epoch.shifts.begin(), epoch.shifts.end(), [](const Shift& shift) { return !shift.device->hardware().host_memory; });
-  std::byte* slots = staging.get(*(remote != epoch.shifts.end() ? *remote : epoch.shifts[0]).device, total, device::Memory::staging);
+  const auto remote = std::find_if(epoch.shifts.begin(), epoch.shifts.end(),
+                                   [](const Shift& shift) { return !shift.device->hardware().host_memory; });
+  std::byte* slots =
+      staging.get(*(remote != epoch.shifts.end() ? *remote : epoch.shifts[0]).device, total, device::Memory::staging);
   for (const Halo& halo : halos) {
     Holding& from = holdings[halo.transfer.from][halo.field];
     Holding& to = holdings[halo.to][halo.field];
@@ -128,9 +134,11 @@ void Executor::run(const Job& job, Epoch& epoch) {
   }
   std::deque<Mailbox> boxes = connect(job, epoch, staging_, holdings);
 
-  const auto remote = std::count_if(epoch.shifts.begin(), epoch.shifts.end(), [](const Shift& shift) { return !shift.device->hardware().host_memory; });
+  const auto remote = std::count_if(epoch.shifts.begin(), epoch.shifts.end(),
+                                    [](const Shift& shift) { return !shift.device->hardware().host_memory; });
   std::deque<Feeder> feeders;
-  for (int m = 0; m < members; ++m) feeders.emplace_back(job, epoch, epoch.shifts[m], std::move(holdings[m]), static_cast<int>(remote));
+  for (int m = 0; m < members; ++m)
+    feeders.emplace_back(job, epoch, epoch.shifts[m], std::move(holdings[m]), static_cast<int>(remote));
   if (!feeders_ || feeders_->size() < members) feeders_ = std::make_unique<ThreadPool>(members);
   std::vector<std::exception_ptr> failures(members);
   feeders_->run(members, members, [&](std::int64_t m, int /*worker*/) { failures[m] = feed(feeders[m], boxes); });

@@ -8,13 +8,17 @@ bool compiles(const Member& member) { return member.device->hardware().style != 
 class Forecast {
  public:
   Forecast(Crew& crew, const Kernel& kernel, std::int64_t steps, const Shape& shape)
-      : crew_(crew), step_(crew.step(kernel, shape, !reduction_kinds(*kernel.trace()).empty() && steps == 1, false)), stretch_{shape, steps, static_cast<double>(steps)} {
+      : crew_(crew),
+        step_(crew.step(kernel, shape, !reduction_kinds(*kernel.trace()).empty() && steps == 1, false)),
+        stretch_{shape, steps, static_cast<double>(steps)} {
     const auto row_cells = static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
     for (const ir::FieldInfo& field : kernel.trace()->fields) {
-      array_bytes_ += row_cells * size_of(field.type);
-      moved_bytes_ += row_cells * size_of(field.type) * (field.updated ? 2 : 1);
+      const double bytes = row_cells * bytes_per_cell(field, count(shape));
+      array_bytes_ += bytes;
+      moved_bytes_ += bytes * (field.updated ? 2 : 1);
     }
-    residence_ = {bytes_per_row(*kernel.trace(), step_, shape), [](const Device&) { return 0; }, [this](const plan::Split& split) { return move_seconds(split); }};
+    residence_ = {bytes_per_row(*kernel.trace(), step_, shape), [](const Device&) { return 0; },
+                  [this](const plan::Split& split) { return move_seconds(split); }};
   }
 
   const Residence& residence() const { return residence_; }
@@ -28,7 +32,8 @@ class Forecast {
     const std::vector<std::int64_t> capacity = capacities(crew_, shape[0], residence_);
     std::vector<plan::Runner> runners;
     runners.reserve(capacity.size());
-    for (int m = 0; m < count(capacity); ++m) runners.push_back({rows * stretch_.horizon / seconds(m, {0, shape[0]}), capacity[m]});
+    for (int m = 0; m < count(capacity); ++m)
+      runners.push_back({rows * stretch_.horizon / seconds(m, {0, shape[0]}), capacity[m]});
     const auto split = choose_split(crew_, step_, stretch_, runners, residence_);
     if (!split) return {};
 
@@ -39,14 +44,17 @@ class Forecast {
       if (own.empty()) continue;
       plan.seconds = std::max(plan.seconds, seconds(m, own));
       if (!crew_.members[m].device->hardware().host_memory) continue;
-      plan.host_bytes += plan.devices.back().bytes - (std::exchange(host_taken, true) ? 0 : array_bytes_ * static_cast<double>(own.size()));
+      plan.host_bytes += plan.devices.back().bytes -
+                         (std::exchange(host_taken, true) ? 0 : array_bytes_ * static_cast<double>(own.size()));
     }
     plan.transfer_seconds = move_seconds(*split);
     return plan;
   }
 
  private:
-  double seconds(int m, Range rows) { return step_.members[m].seconds(slab_size(stretch_.shape, rows), stretch_.steps, compiles(crew_.members[m])); }
+  double seconds(int m, Range rows) {
+    return step_.members[m].seconds(slab_size(stretch_.shape, rows), stretch_.steps, compiles(crew_.members[m]));
+  }
 
   double move_seconds(const plan::Split& split) const {
     double total = 0;

@@ -20,13 +20,16 @@ bool holds(Type type, double value) {
 
 void check_table(const Run& run, const std::vector<double>& table, const std::string& what) {
   if (run.steps > 0 && (run.first_step < 0 || run.first_step + run.steps > std::ssize(table))) {
-    throw InputError(fmt::format("{} has {} values, but the run takes steps {} to {}", what, table.size(), run.first_step, run.first_step + run.steps - 1));
+    throw InputError(fmt::format("{} has {} values, but the run takes steps {} to {}", what, table.size(),
+                                 run.first_step, run.first_step + run.steps - 1));
   }
 }
 
 Job::ParamValue bind_param(const Run& run, Type type, const Argument::Value& given, int position) {
   const auto check = [&](double value) {
-    if (!holds(type, value)) throw InputError(fmt::format("argument {} is {}, which a param of {} cannot hold", position, value, name_of(type)));
+    if (!holds(type, value))
+      throw InputError(
+          fmt::format("argument {} is {}, which a param of {} cannot hold", position, value, name_of(type)));
   };
   if (const auto* table = std::get_if<std::vector<double>>(&given)) {
     check_table(run, *table, fmt::format("the table in argument {}", position));
@@ -38,16 +41,19 @@ Job::ParamValue bind_param(const Run& run, Type type, const Argument::Value& giv
     return {ir::to_bits(*integer, type)};
   }
   const auto* real = std::get_if<double>(&given);
-  if (real == nullptr) throw InputError(fmt::format("argument {} is an array, but the kernel takes a param there", position));
+  if (real == nullptr)
+    throw InputError(fmt::format("argument {} is an array, but the kernel takes a param there", position));
   check(*real);
   return {ir::to_bits(*real, type)};
 }
 
 Storage* bind_field(Type type, const Argument::Value& given, int position) {
   const auto* array = std::get_if<AnyArray>(&given);
-  if (array == nullptr) throw InputError(fmt::format("argument {} is not an array, but the kernel takes a field there", position));
+  if (array == nullptr)
+    throw InputError(fmt::format("argument {} is not an array, but the kernel takes a field there", position));
   if (array->type() != type) {
-    throw InputError(fmt::format("argument {} holds {}, but the kernel takes {} there", position, name_of(array->type()), name_of(type)));
+    throw InputError(fmt::format("argument {} holds {}, but the kernel takes {} there", position,
+                                 name_of(array->type()), name_of(type)));
   }
   return array->storage().get();
 }
@@ -63,12 +69,14 @@ void check_fields(const Job& job) {
   for (int f = 0; f < count(job.fields); ++f) {
     const ir::FieldInfo& field = job.trace.fields[f];
     if (!matches(field.scale, job.fields[f]->shape(), job.shape)) {
-      throw InputError(fmt::format("field {} has the shape {}, which is not {}the grid's {}", f, to_string(job.fields[f]->shape()),
-                                   std::array{"", "twice ", "half "}.at(static_cast<std::size_t>(field.scale)), to_string(job.shape)));
+      throw InputError(fmt::format(
+          "field {} has the shape {}, which is not {}the grid's {}", f, to_string(job.fields[f]->shape()),
+          std::array{"", "twice ", "half "}.at(static_cast<std::size_t>(field.scale)), to_string(job.shape)));
     }
     for (int other = 0; other < f; ++other) {
       if ((field.updated || job.trace.fields[other].updated) && job.fields[f]->overlaps(*job.fields[other])) {
-        throw InputError(fmt::format("fields {} and {} share their cells, and the kernel updates one; pass a copy", other, f));
+        throw InputError(
+            fmt::format("fields {} and {} share their cells, and the kernel updates one; pass a copy", other, f));
       }
     }
   }
@@ -76,11 +84,15 @@ void check_fields(const Job& job) {
 
 lower::Site site(const Job& job, const Point& point, bool adds) {
   const char* what = adds ? "a source" : "a probe";
-  if (point.field < 0 || point.field >= count(job.fields) || !job.trace.fields[point.field].updated || !is_float(job.fields[point.field]->type())) {
-    throw InputError(fmt::format("{} names field {}, which is not a floating field that the kernel updates", what, point.field));
+  if (point.field < 0 || point.field >= count(job.fields) || !job.trace.fields[point.field].updated ||
+      !is_float(job.fields[point.field]->type())) {
+    throw InputError(
+        fmt::format("{} names field {}, which is not a floating field that the kernel updates", what, point.field));
   }
-  if (!std::equal(point.cell.begin(), point.cell.end(), job.shape.begin(), job.shape.end(), [](auto i, auto n) { return i >= 0 && i < n; })) {
-    throw InputError(fmt::format("{} at ({}) is outside the grid of {}", what, fmt::join(point.cell, ", "), to_string(job.shape)));
+  if (!std::equal(point.cell.begin(), point.cell.end(), job.shape.begin(), job.shape.end(),
+                  [](auto i, auto n) { return i >= 0 && i < n; })) {
+    throw InputError(
+        fmt::format("{} at ({}) is outside the grid of {}", what, fmt::join(point.cell, ", "), to_string(job.shape)));
   }
   return {internal_position(point.cell, 0), point.field, adds};
 }
@@ -99,7 +111,8 @@ void check_run(const Run& run) {
 Job::Job(const ir::Trace& trace, const Run& run, const std::vector<Argument>& arguments) : trace(trace), run(run) {
   check_run(run);
   if (arguments.size() != trace.argument_is_field.size()) {
-    throw InputError(fmt::format("the kernel takes {} arguments, not {}", trace.argument_is_field.size(), arguments.size()));
+    throw InputError(
+        fmt::format("the kernel takes {} arguments, not {}", trace.argument_is_field.size(), arguments.size()));
   }
   for (int i = 0; i < count(arguments); ++i) {
     if (!trace.argument_is_field[i]) {
@@ -121,7 +134,8 @@ Job::Job(const ir::Trace& trace, const Run& run, const std::vector<Argument>& ar
 
 void check_rank(const ir::Trace& trace, int rank) {
   if (rank > max_rank || rank < trace.least_rank || (trace.rank != 0 && rank != trace.rank)) {
-    throw InputError(fmt::format("the kernel is for grids with {}{} axes, not {}", trace.rank != 0 ? "" : fmt::format("{} to ", trace.least_rank),
+    throw InputError(fmt::format("the kernel is for grids with {}{} axes, not {}",
+                                 trace.rank != 0 ? "" : fmt::format("{} to ", trace.least_rank),
                                  trace.rank != 0 ? trace.rank : max_rank, rank));
   }
 }
@@ -157,7 +171,8 @@ std::vector<ir::Bits> uniforms(const Job& job, const lower::Pass& pass, std::int
   });
   std::vector<ir::Bits> result;
   for (int level = 0; level < steps; ++level) {
-    for (std::size_t i = 0; (level == 0 || varies) && i < nodes.size(); ++i) values[nodes[i]] = value(graph[nodes[i]], first_step + level);
+    for (std::size_t i = 0; (level == 0 || varies) && i < nodes.size(); ++i)
+      values[nodes[i]] = value(graph[nodes[i]], first_step + level);
     for (const ir::Id id : pass.uniforms) result.push_back(values[id]);
   }
   return result;

@@ -11,12 +11,18 @@ constexpr int abandoned = -1 << 30;
 Mailbox::Mailbox(const Storage& array, Slab& from, Slab& to, const plan::Transfer& transfer, std::byte* slots)
     : array_(array), from_(from), to_(to), transfer_(transfer), slots_(slots) {}
 
-Rows Mailbox::slot(const Side& side) const { return array_.dense(slots_ + side.started % 2 * rows().size() * array_.row_bytes()); }
+Rows Mailbox::slot(const Side& side) const {
+  return array_.dense(slots_ + side.started % 2 * rows().size() * array_.row_bytes());
+}
 
-void Mailbox::send() { pass(sent_, received_, 2, *from_.device, array_.copy(Way::to_host, slot(sent_), array_.at(from_, rows().lo), rows().size())); }
+void Mailbox::send() {
+  pass(sent_, received_, 2, *from_.device,
+       array_.copy(Way::to_host, slot(sent_), array_.at(from_, rows().lo), rows().size()));
+}
 
 void Mailbox::receive() {
-  pass(received_, sent_, 0, *to_.device, array_.copy(Way::to_device, array_.at(to_, transfer_.held_at), slot(received_), rows().size()));
+  pass(received_, sent_, 0, *to_.device,
+       array_.copy(Way::to_device, array_.at(to_, transfer_.held_at), slot(received_), rows().size()));
 }
 
 /// This side's copy number n follows the other side's number n - lead, which used the same slot.

@@ -20,13 +20,19 @@ void copy_now(Device& device, const device::Copy& copy) {
 }
 
 Storage::Storage(Type type, Shape shape, void* borrowed)
-    : type_(type), shape_(std::move(shape)), extent_(internal_extent(shape_)),
-      row_bytes_(cell_count({shape_.begin() + 1, shape_.end()}) * size_of(type)), borrowed_(borrowed != nullptr),
-      host_(borrowed_ ? std::shared_ptr<std::byte>(static_cast<std::byte*>(borrowed), [](std::byte*) {}) : system::allocate(rows() * row_bytes_)),
+    : type_(type),
+      shape_(std::move(shape)),
+      extent_(internal_extent(shape_)),
+      row_bytes_(cell_count({shape_.begin() + 1, shape_.end()}) * size_of(type)),
+      borrowed_(borrowed != nullptr),
+      host_(borrowed_ ? std::shared_ptr<std::byte>(static_cast<std::byte*>(borrowed), [](std::byte*) {})
+                      : system::allocate(rows() * row_bytes_)),
       host_touched_(borrowed_) {}
 
 bool Storage::overlaps(const Storage& other) const {
-  const auto addresses = [](const Storage& array) { return Range{0, array.rows() * array.row_bytes_}.moved(reinterpret_cast<std::intptr_t>(array.host_.get())); };
+  const auto addresses = [](const Storage& array) {
+    return Range{0, array.rows() * array.row_bytes_}.moved(reinterpret_cast<std::intptr_t>(array.host_.get()));
+  };
   return !(addresses(*this) & addresses(other)).empty();
 }
 
@@ -46,7 +52,10 @@ device::Copy Storage::copy(Way way, Rows to, Rows from, std::int64_t rows) const
 
 device::View Storage::view(const Slab& slab, std::byte* buffer, Range held) const {
   const int axis = split_axis(count(shape_));
-  device::View view{.base = buffer, .stride = {slab.line_bytes * extent_[Y], slab.line_bytes, size_of(type_)}, .extent = extent_, .held = whole(extent_)};
+  device::View view{.base = buffer,
+                    .stride = {slab.line_bytes * extent_[Y], slab.line_bytes, size_of(type_)},
+                    .extent = extent_,
+                    .held = whole(extent_)};
   view.first[axis] = slab.stored.lo;
   view.held[axis] = held;
   return view;
@@ -62,7 +71,8 @@ std::byte* Storage::bring_home() {
   for (Slab& slab : slabs_) {
     const Range some = slab.valid & all;
     if (slab.front == host_ || some.empty()) continue;
-    copy_now(*slab.device, copy(Way::to_host, dense(host_.get() + some.lo * row_bytes_), at(slab, some.lo), some.size()));
+    copy_now(*slab.device,
+             copy(Way::to_host, dense(host_.get() + some.lo * row_bytes_), at(slab, some.lo), some.size()));
     if (slab.back == host_) std::swap(slab.front, slab.back);
   }
   host_valid_ = true;
@@ -73,12 +83,28 @@ void Storage::forget_copies() {
   for (Slab& slab : slabs_) slab.valid = {};
 }
 
+/// Passes the host's copy and its second buffer from a device that is leaving to one that is arriving, which would
+/// otherwise allocate two more.
+void Storage::hand_over_host(const std::vector<Need>& needs) {
+  const auto holder = std::find_if(slabs_.begin(), slabs_.end(), [&](const Slab& slab) { return uses_host(slab); });
+  if (holder == slabs_.end()) return;
+  const auto stays = [&](const Need& need) { return need.device == holder->device; };
+  const auto can_take = [&](const Need& need) {
+    const auto is_its = [&](const Slab& slab) { return slab.device == need.device; };
+    return need.device->hardware().host_memory && holder->stored.contains(need.read | need.written) &&
+           std::none_of(slabs_.begin(), slabs_.end(), is_its);
+  };
+  const auto heir = std::find_if(needs.begin(), needs.end(), can_take);
+  if (heir != needs.end() && std::none_of(needs.begin(), needs.end(), stays)) holder->device = heir->device;
+}
+
 Slab Storage::new_slab(const Need& need, bool alone) const {
   const device::Hardware& hardware = need.device->hardware();
   const Range wanted = need.read | need.written;
   const Range all{0, rows()};
   Slab slab{.device = need.device, .line_bytes = round_up(extent_[X], hardware.row_alignment) * size_of(type_)};
-  const bool host_is_free = std::none_of(slabs_.begin(), slabs_.end(), [&](const Slab& other) { return uses_host(other); });
+  const bool host_is_free =
+      std::none_of(slabs_.begin(), slabs_.end(), [&](const Slab& other) { return uses_host(other); });
   if (hardware.host_memory && host_is_free && all.contains(wanted)) {
     slab.stored = all;
     slab.front = host_;
@@ -87,7 +113,8 @@ Slab Storage::new_slab(const Need& need, bool alone) const {
   // Spare rows let a border move without a new allocation.
   const std::int64_t spare = alone ? 0 : wanted.size() / 32 + 1;
   slab.stored = wanted.grown(spare, spare) & (all | wanted);
-  if (shape_.size() == 1) slab.stored = {round_down(slab.stored.lo, line_alignment), round_up(slab.stored.hi, line_alignment)};
+  if (shape_.size() == 1)
+    slab.stored = {round_down(slab.stored.lo, line_alignment), round_up(slab.stored.hi, line_alignment)};
   slab.front = need.device->allocate(bytes_of(slab), device::Memory::device);
   return slab;
 }
@@ -114,12 +141,15 @@ void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sourc
 }
 
 std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<double>& seconds) {
+  hand_over_host(needs);
   // The old slabs stay as they are until the new ones are whole, so a failure here loses nothing.
   const std::size_t old = slabs_.size();
   std::vector<Slab> sources;
   if (host_valid_) sources.push_back({nullptr, {0, rows()}, {0, rows()}, dense(nullptr).line_bytes, host_});
   for (Slab& slab : slabs_) {
-    const auto suits = [&](const Need& need) { return need.device == slab.device && slab.stored.contains(need.read | need.written); };
+    const auto suits = [&](const Need& need) {
+      return need.device == slab.device && slab.stored.contains(need.read | need.written);
+    };
     if (std::none_of(needs.begin(), needs.end(), suits) && slab.back != host_) slab.back.reset();
     sources.push_back(slab);
   }
@@ -127,7 +157,9 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
     for (int i = 0; i < count(needs); ++i) {
       const double start = now();
       const Need& need = needs[i];
-      const auto suits = [&](const Slab& slab) { return slab.device == need.device && slab.stored.contains(need.read | need.written); };
+      const auto suits = [&](const Slab& slab) {
+        return slab.device == need.device && slab.stored.contains(need.read | need.written);
+      };
       const auto kept = std::find_if(slabs_.begin(), slabs_.end(), suits);
       Slab slab = kept != slabs_.end() ? *kept : new_slab(need, needs.size() == 1);
       if (slab.front == host_ && host_valid_) slab.valid = {0, rows()};
@@ -164,7 +196,8 @@ std::int64_t Storage::bytes_to_bring(const Device& device, Range wanted, bool fi
 std::int64_t Storage::bytes_on(const Device& device) const {
   std::int64_t bytes = device.hardware().host_memory && host_touched_ ? rows() * row_bytes_ : 0;
   for (const Slab& slab : slabs_) {
-    for (const auto& buffer : {slab.front, slab.back}) bytes += slab.device.get() == &device && buffer && buffer != host_ ? bytes_of(slab) : 0;
+    if (slab.device.get() != &device && !(device.hardware().host_memory && uses_host(slab))) continue;
+    for (const auto& buffer : {slab.front, slab.back}) bytes += buffer && buffer != host_ ? bytes_of(slab) : 0;
   }
   return bytes;
 }

@@ -67,6 +67,7 @@ class Storage {
   device::Copy copy(device::Copy::Way way, Rows to, Rows from, std::int64_t rows) const;
 
  private:
+  void hand_over_host(const std::vector<Need>& needs);
   Slab new_slab(const Need& need, bool alone) const;
   std::int64_t bytes_of(const Slab& slab) const;
   bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "inspan/error.hpp"
 #include "runtime/crew.hpp"
 
@@ -12,7 +14,8 @@ namespace {
 class Turn {
  public:
   explicit Turn(runtime::Crew& crew) : lock_(crew.turn), crew_(crew) {
-    if (std::exchange(crew.running, true)) throw InputError("a team cannot be used from its own callback; use another team there");
+    if (std::exchange(crew.running, true))
+      throw InputError("a team cannot be used from its own callback; use another team there");
   }
   ~Turn() { crew_.running = false; }
   Turn(const Turn&) = delete;
@@ -43,6 +46,9 @@ void Team::set_shares(std::vector<double> shares) {
 
 void Team::expect(double cell_updates) {
   const Turn turn(*crew_);
+  if (!std::isfinite(cell_updates) || cell_updates < 0) {
+    throw InputError(fmt::format("expect: {} is no number of cell updates", cell_updates));
+  }
   crew_->expectation = {cell_updates};
 }
 
@@ -58,11 +64,13 @@ std::string Team::source(const Kernel& kernel, int rank) {
   runtime::check_rank(*kernel.trace(), rank);
   const device::Device& device = *crew_->members.front().device;
   if (device.hardware().style == device::Style::interpreted) {
-    throw InputError(fmt::format("{} compiles nothing; Kernel::to_string shows what it interprets", device.hardware().name));
+    throw InputError(
+        fmt::format("{} compiles nothing; Kernel::to_string shows what it interprets", device.hardware().name));
   }
   const Shape large(rank, 1024);
   std::string text;
-  for (runtime::Code& code : crew_->step(kernel, large, !runtime::reduction_kinds(*kernel.trace()).empty(), false).members.front().code) {
+  for (runtime::Code& code :
+       crew_->step(kernel, large, !runtime::reduction_kinds(*kernel.trace()).empty(), false).members.front().code) {
     text += device.source(code.pass(), code.schedule());
   }
   return text;
@@ -70,7 +78,9 @@ std::string Team::source(const Kernel& kernel, int rank) {
 
 double Team::only_reduction(const Report& report) {
   if (report.reductions.size() != 1) {
-    throw InputError(fmt::format("reduce: the kernel returns {} reductions, not one; use iterate() and Report::reductions", report.reductions.size()));
+    throw InputError(
+        fmt::format("reduce: the kernel returns {} reductions, not one; use iterate() and Report::reductions",
+                    report.reductions.size()));
   }
   return report.reductions[0];
 }
