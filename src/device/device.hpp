@@ -60,6 +60,8 @@ struct Launch {
   std::span<const lower::Site> sites{};  ///< On the host, sources first.
   double* series = nullptr;              ///< For each step, what each site adds or records.
   ir::Accumulator* accumulators = nullptr;
+  /// A bit for each field that a launch of one step need not write, because it is the copy of another.
+  std::int64_t unwritten = 0;
   int spare_cores = 0;  ///< To leave free for feeding other devices.
 };
 

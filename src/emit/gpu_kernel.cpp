@@ -45,11 +45,11 @@ void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
   // Rows are padded, so only the pieces of a 1D grid have ends that a whole pack must not cross.
   const bool by_cell = channel.reduction || (walk.pass.rank == 1 && walk.meets(X));
   const int cells = by_cell ? 1 : 16 / size_of(channel.type);
-  text("const bool due{} = (u32){} < (u32)tile.size[0];", c, leaving_row(walk, channel));
+  const std::string unless = walk.schedule.depth == 1 && channel.copy_of >= 0 ? fmt::format(" & !(a.launch.unwritten >> {} & 1)", channel.input.field) : "";
+  text("const bool due{} = (u32){} < (u32)tile.size[0]{};", c, leaving_row(walk, channel), unless);
   each_cell(walk, [&](int j, int i) {
     if (i % cells != 0) return;
-    std::string wanted = fmt::format("due{1} & column + {0} >= tile.stored[2][0] & column + {0} < tile.stored[2][1]", i, c);
-    if (walk.pass.rank == 3) wanted += fmt::format(" & row + {0} >= tile.stored[1][0] & row + {0} < tile.stored[1][1]", j);
+    const std::string wanted = fmt::format("due{} & {}", c, walk.stores(j, i));
     if (channel.reduction) return text("if ({0}) total{1}.add(c{1}[{2}][{3}]);", wanted, c, j, i);
     std::vector<std::string> values;
     for (int k = i; k < i + cells; ++k) values.push_back(fmt::format("canonical_{}(c{}[{}][{}])", type, c, j, k));
@@ -87,10 +87,15 @@ void print_tick(const GpuWalk& walk, const std::vector<GpuLoader>& loaders) {
   if (walk.pass.rank == 1) print_rooms(walk, X, "x + (i64)tick * tile.x_step");
   if (walk.pass.points) text.line("while (mark_row < tick - tail) mark_row = (++mark)->at[0];");
   each_channel(walk, [&](int c, const Channel& channel) {
-    text("{} c{}[{}][{}];", type_name(channel.type), c, walk.schedule.rows, walk.schedule.cells);
-    if (channel.entry >= 0) each_cell(walk, [&](int j, int i) { text("c{0}[{1}][{2}] = next{0}[{1}][{2}];", c, j, i); });
+    text("{} c{}[{}][{}] = {{}};", type_name(channel.type), c, walk.schedule.rows, walk.schedule.cells);
   });
-  for (const GpuLoader& loader : loaders) loader.print_load("tick + 1");
+  const int ahead = walk.schedule.prefetch;
+  for (const GpuLoader& loader : loaders) loader.print_load(fmt::format("count + {}", ahead));
+  if (ahead > 0) {
+    text("end_fetches();");
+    text("await_fetches<{}>();", ahead);
+    for (const GpuLoader& loader : loaders) loader.print_take();
+  }
   text.line("#pragma unroll");
   text("for (int level = 0; level < {}; ++level) {{", walk.schedule.depth);
   if (walk.schedule.any_depth) text.line("if (level > 0 && level >= depth) break;");
@@ -113,7 +118,13 @@ void print_walk(const GpuWalk& walk) {
     if (channel.entry >= 0) loaders.emplace_back(walk, c).print_setup();
     print_exit_setup(walk, c, channel);
   });
-  for (const GpuLoader& loader : loaders) loader.print_load("-tile.lead");
+  if (walk.schedule.prefetch > 0) {
+    text.line("#pragma unroll 1");
+    text("for (u32 count = 0; count < {}; ++count) {{", walk.schedule.prefetch);
+    for (const GpuLoader& loader : loaders) loader.print_load("count");
+    text.line("end_fetches();");
+    text.line("}");
+  }
   // A few idle ticks at the end save a second copy of the loop for the remainder.
   text.line("#pragma unroll 1");
   text("for (u32 turn = 0; turn < ticks; turn += {}) {{", walk.schedule.unroll);
@@ -132,8 +143,10 @@ void print_walk(const GpuWalk& walk) {
 
 std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
   const Seams seams(pass, pipeline, schedule);
+  const Inbox inbox(pass, schedule);
   const ArraySlots slots(pass);
   Text text;
+  text("#define HINT \"{}\"", schedule.hint & 1 ? ".L2::256B" : ""); text("#define STORE \"{}\"", schedule.hint & 2 ? ".cs" : "");  // SWEEP
   text.verbatim(cuda_dialect(pass));
   text("struct Arguments {{ GpuLaunch launch; GpuArray arrays[{}]; Uniform uniforms[{}][{}]; }};",
        std::max(count(slots.read) + count(slots.written), 1), schedule.depth, std::max(count(pass.uniforms), 1));
@@ -142,8 +155,9 @@ std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline
   text("const int column = threadIdx.x * {}, row = {};", schedule.cells, pass.rank == 3 ? fmt::format("threadIdx.y * {}", schedule.rows) : "0");
   text("const i64 x = tile.at[2] + column, y = {};", pass.rank == 3 ? "tile.at[1] + row" : "0");
   text("const int depth = {};", schedule.any_depth ? "a.launch.depth" : std::to_string(schedule.depth));
-  text("const int tail = (depth - 1) * {} + {}, end = tile.size[0] + tail;", pipeline.latency, pipeline.longest_lag);
-  text.line("const u32 ticks = tile.lead + end;");
+  text("const int tail = (depth - 1) * {} + {};", pipeline.latency, pipeline.longest_lag);
+  text.line("const u32 ticks = tile.lead + tile.size[0] + tail;");
+  text("char* const inbox = shared + {} + (threadIdx.y * {} + threadIdx.x) * 16;", seams.bytes, schedule.width / schedule.cells);
   if (pass.points) {
     text.line("const Mark* mark = a.launch.marks + tile.first_mark;");
     text.line("int mark_row = mark->at[0];");
@@ -151,7 +165,7 @@ std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline
   const std::vector<lower::Axes> variants = gpu_variants(pass, schedule);
   for (const lower::Axes edges : variants) {
     text.line(edges == variants.back() ? "{" : fmt::format("if ((tile.edges & ~{}u) == 0) {{", edges));
-    print_walk({text, pass, pipeline, schedule, seams, slots, edges});
+    print_walk({text, pass, pipeline, schedule, seams, inbox, slots, edges});
     text.line("return;");
     text.line("}");
   }

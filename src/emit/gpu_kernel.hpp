@@ -19,6 +19,7 @@ using lower::Tile;
 //   held          the positions that may be read
 // GpuLaunch:
 //   series        for each level, a value for each of the `sites`
+//   unwritten     a bit for each field that the launch leaves out
 //   accumulators  an ir::Accumulator for each reduction
 // NOLINTBEGIN(*-avoid-c-arrays)
 INSPAN_SHARED(
@@ -37,6 +38,7 @@ INSPAN_SHARED(
       long long extent[3];
       int depth;
       int sites;
+      long long unwritten;
     };)
 // NOLINTEND(*-avoid-c-arrays)
 
@@ -81,6 +83,19 @@ struct Seams {
   int padding = 0;  ///< At both ends, for the reads of the outermost threads.
   int bytes = 0;
 };
+
+/// Where rows wait, in shared memory after the seams, between being asked for and being used. Copies to it take no
+/// registers, so enough of them can be under way to keep the memory busy. Each thread reads only what it fetched.
+struct Inbox {
+  Inbox(const lower::Pass& pass, const lower::Schedule& schedule);
+  std::string slot(const std::string& count) const;
+
+  std::vector<int> first_pack;  ///< For each channel, in a thread's packs of 16 bytes.
+  int slots = 0;
+  int slot_bytes = 0;
+};
+
+int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
 
 std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
 

@@ -46,7 +46,7 @@ double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const
   const double exchanges = pass.widest / 4.0 * (2.0 * load.shifted_cells / schedule.cells + 1.0 * load.rows_beside / schedule.rows);
   const double level = load.operations + moves + exchanges;
   const double ends = (load.read_bytes + load.written_bytes) * (at_edge ? 0.75 : 0.5);
-  return schedule.cells * schedule.rows * (schedule.depth * level + ends) + (at_edge ? 40 : 15);
+  return schedule.cells * schedule.rows * (schedule.depth * level * (at_edge ? 1.15 : 1) + ends) + (at_edge ? 50 : 20);
 }
 
 std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
@@ -59,6 +59,22 @@ std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipel
     }
   }
   return costs;
+}
+
+Inbox::Inbox(const lower::Pass& pass, const lower::Schedule& schedule) : slots(schedule.prefetch > 0 ? schedule.prefetch + 1 : 0) {
+  int packs = 0;
+  for (const Channel& channel : pass.channels) {
+    first_pack.push_back(packs);
+    packs += channel.entry >= 0 ? schedule.rows * schedule.cells * size_of(channel.type) / 16 : 0;
+  }
+  slot_bytes = packs * 16 * schedule.threads();
+}
+
+std::string Inbox::slot(const std::string& count) const { return "(" + count + ") % " + std::to_string(slots); }
+
+int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
+  const Inbox inbox(pass, schedule);
+  return Seams(pass, pipeline, schedule).bytes + inbox.slots * inbox.slot_bytes;
 }
 
 Seams::Seams(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) : lines(pass.stages.size()) {

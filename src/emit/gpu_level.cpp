@@ -127,6 +127,11 @@ class LevelPrinter : Printer {
 
 }  // namespace
 
+std::string GpuWalk::stores(int row, int cell) const {
+  const std::string across = fmt::format("column + {0} >= tile.stored[2][0] & column + {0} < tile.stored[2][1]", cell);
+  return pass.rank < 3 ? across : across + fmt::format(" & row + {0} >= tile.stored[1][0] & row + {0} < tile.stored[1][1]", row);
+}
+
 void declare_lines(const GpuWalk& walk) {
   for (int stage = 0; stage < count(walk.pass.stages); ++stage) {
     const int length = walk.pipeline.lines[stage].length;

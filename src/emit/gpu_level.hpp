@@ -15,10 +15,13 @@ struct GpuWalk {
   const lower::Pipeline& pipeline;
   const lower::Schedule& schedule;
   const Seams& seams;
+  const Inbox& inbox;
   const ArraySlots& slots;
   lower::Axes edges;
 
   bool meets(int axis) const { return (edges >> axis & 1) != 0; }
+  /// The test of whether the tile stores a cell of the thread's patch, in the rows that it stores.
+  std::string stores(int row, int cell) const;
   int lanes() const { return schedule.width / schedule.cells; }
 };
 
@@ -28,21 +31,25 @@ void declare_lines(const GpuWalk& walk);
 /// One level of one tick.
 void print_level(const GpuWalk& walk);
 
-/// Fetches a channel's rows into `next<channel>`, a tick before they are used.
+/// Brings a channel's rows to `c<channel>`, through the inbox if the schedule prefetches.
 class GpuLoader {
  public:
   GpuLoader(const GpuWalk& walk, int channel);
 
   /// What does not change along the walk.
   void print_setup() const;
-  void print_load(std::string_view tick) const;
+  /// For the tick that is number `count` of the walk.
+  void print_load(const std::string& count) const;
+  void print_take() const;
 
  private:
   bool by_cell() const;
   bool has_constant(int axis) const;
   std::string source(int axis, const std::string& position) const;
   void print_columns(const std::string& x) const;
-  std::string or_constant(int axis, const std::string& source, const std::string& value) const;
+  std::string constant(int axis, int side) const;
+  std::string staged(const std::string& slot, int row, int cell) const;
+  void print_cells(int j, int i, const std::string& address, const std::string& wanted, const std::string& slot) const;
 
   const GpuWalk& walk_;
   int c_;

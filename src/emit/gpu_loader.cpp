@@ -27,10 +27,8 @@ std::string GpuLoader::source(int axis, const std::string& position) const {
   return fmt::format("source<{}, {}, {}>({}, {})", axis, rule_name(input.boundary.rule(axis, 0)), rule_name(input.boundary.rule(axis, 1)), array_, scaled);
 }
 
-std::string GpuLoader::or_constant(int axis, const std::string& source, const std::string& value) const {
-  if (!has_constant(axis)) return value;
-  const auto constant = [&](int side) { return literal(channel_.type, ir::to_bits(channel_.input.boundary.rule(axis, side).value, channel_.type)); };
-  return fmt::format("{0} < 0 ? ({0} == -1 ? {1} : {2}) : {3}", source, constant(0), constant(1), value);
+std::string GpuLoader::constant(int axis, int side) const {
+  return literal(channel_.type, ir::to_bits(channel_.input.boundary.rule(axis, side).value, channel_.type));
 }
 
 void GpuLoader::print_columns(const std::string& x) const {
@@ -41,9 +39,14 @@ void GpuLoader::print_columns(const std::string& x) const {
   }
 }
 
+std::string GpuLoader::staged(const std::string& slot, int row, int cell) const {
+  const int packs = walk_.schedule.cells * size_ / 16;
+  const int pack = walk_.inbox.first_pack[c_] + row * packs + cell * size_ / 16;
+  return fmt::format("inbox + {} * {} + {}", slot, walk_.inbox.slot_bytes, pack * 16 * walk_.schedule.threads() + cell * size_ % 16);
+}
+
 void GpuLoader::print_setup() const {
   Text& text = walk_.text;
-  text("{} next{}[{}][{}];", type_name(channel_.type), c_, walk_.schedule.rows, walk_.schedule.cells);
   for (int j = 0; walk_.meets(Y) && j < walk_.schedule.rows; ++j) text("const int y{}_{} = {};", c_, j, source(Y, fmt::format("y + {}", j)));
   if (walk_.meets(X) && walk_.pass.rank > 1) print_columns("x");
   // It has the thread's place on the axes that need no care, and moves along the walk if that needs none.
@@ -55,32 +58,50 @@ void GpuLoader::print_setup() const {
   if (!walk_.meets(X)) text("from{} += x * {};", c_, size_);
 }
 
-void GpuLoader::print_load(std::string_view tick) const {
+void GpuLoader::print_cells(int j, int i, const std::string& address, const std::string& wanted, const std::string& slot) const {
+  Text& text = walk_.text;
+  const bool early = walk_.schedule.prefetch > 0;
+  const std::string_view type = type_name(channel_.type);
+  if (!by_cell()) {
+    if (early) return text("fetch_if<16>({}, {}, {});", wanted, staged(slot, j, i), address);
+    return text("if ({}) read_pack(c{}[{}] + {}, {});", wanted, c_, j, i, address);
+  }
+  const std::string to = early ? fmt::format("*({}*)({})", type, staged(slot, j, i)) : fmt::format("c{}[{}][{}]", c_, j, i);
+  for (const auto& [axis, source] : {std::pair(X, fmt::format("x{}_{}", c_, i)), {Y, fmt::format("y{}_{}", c_, j)}, {Z, "z"}}) {
+    if (has_constant(axis)) text("if ({0} < 0) {1} = {0} == -1 ? {2} : {3}; else", source, to, constant(axis, 0), constant(axis, 1));
+  }
+  if (early) return text("fetch_if<{}>({}, {}, {});", size_, wanted, staged(slot, j, i), address);
+  text("if ({}) {} = read<{}>({});", wanted, to, type, address);
+}
+
+void GpuLoader::print_load(const std::string& count) const {
   Text& text = walk_.text;
   const bool line = walk_.pass.rank == 1;
   const std::string stride = line ? fmt::format("(i64)tile.x_step * {}", size_) : array_ + ".stride[0]";
+  // A single step needs a field that it reads nowhere else only where it stores.
+  const bool only_stored = walk_.schedule.depth == 1 && !channel_.displaced && !line;
   text.line("{");
-  if (line && walk_.meets(X)) print_columns(fmt::format("x + (i64)({}) * tile.x_step", tick));
-  if (walk_.meets(Z)) text("const i64 z = {};", source(Z, fmt::format("tile.at[0] + ({} - {})", tick, walk_.pipeline.lag[channel_.entry])));
+  text("const int z_row = (int)({}) - tile.lead - {};", count, walk_.pipeline.lag[channel_.entry]);
+  text.line(only_stored ? "const bool due = (u32)z_row < (u32)tile.size[0];" : fmt::format("const bool due = {} < ticks;", count));
+  if (line && walk_.meets(X)) print_columns("x + (i64)z_row * tile.x_step");
+  if (walk_.meets(Z)) text("const i64 z = {};", source(Z, "tile.at[0] + z_row"));
   text("const char* plane = from{}{};", c_, walk_.meets(Z) ? " + z * " + stride : "");
   for (int j = 0; j < walk_.schedule.rows; ++j) {
     const std::string y = walk_.meets(Y) ? fmt::format("y{}_{}", c_, j) : std::to_string(j);
     const std::string row = walk_.pass.rank == 3 ? fmt::format("plane + {} * {}.stride[1]", y, array_) : "plane";
-    const auto address = [&](int i) { return fmt::format("{} + (i64){} * {}", row, walk_.meets(X) ? fmt::format("x{}_{}", c_, i) : std::to_string(i), size_); };
     for (int i = 0; i < walk_.schedule.cells; i += by_cell() ? 1 : 16 / size_) {
-      if (!by_cell()) {
-        text("read_pack(next{}[{}] + {}, {});", c_, j, i, address(i));
-        continue;
-      }
-      const std::string cell = fmt::format("read<{}>({})", type_name(channel_.type), address(i));
-      text("next{}[{}][{}] = {};", c_, j, i, or_constant(X, fmt::format("x{}_{}", c_, i), or_constant(Y, y, or_constant(Z, "z", cell))));
-    }
-    if (walk_.schedule.prefetch > 0) {
-      text("prefetch_if({0} + {1} < end, {2} + {1} * {3});", tick, walk_.schedule.prefetch, address(0), stride);
+      const std::string x = walk_.meets(X) ? fmt::format("x{}_{}", c_, i) : std::to_string(i);
+      print_cells(j, i, fmt::format("{} + (i64){} * {}", row, x, size_), only_stored ? "due & " + walk_.stores(j, i) : "due", walk_.inbox.slot(count));
     }
   }
   if (!walk_.meets(line ? X : Z)) text("from{} += {};", c_, stride);
   text.line("}");
+}
+
+void GpuLoader::print_take() const {
+  for (int j = 0; j < walk_.schedule.rows; ++j) {
+    for (int i = 0; i < walk_.schedule.cells; i += 16 / size_) walk_.text("take_pack(c{}[{}] + {}, {});", c_, j, i, staged(walk_.inbox.slot("count"), j, i));
+  }
 }
 
 }  // namespace inspan::emit

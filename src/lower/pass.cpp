@@ -58,6 +58,7 @@ class PassBuilder {
       leaving.exit = exit;
       leaving.stored = stored;
     }
+    note_uses();
     for (Id id = 0; id < graph_.size(); ++id) {
       if (!graph_.uniform(id)) pass_.widest = std::max(pass_.widest, size_of(graph_[id].type));
     }
@@ -66,6 +67,22 @@ class PassBuilder {
   }
 
  private:
+  void note_uses() {
+    std::vector<bool> displaced(pass_.stages.size());
+    for (int stage = count(pass_.stages) - 1; stage >= 0; --stage) {
+      for (const Id id : graph_.reachable({pass_.stages[stage].value})) {
+        if (graph_[id].op == Op::tap && (displaced[stage] || graph_[id].offset != Offset{})) displaced[graph_[id].slot] = true;
+      }
+    }
+    for (Channel& channel : pass_.channels) {
+      channel.displaced = channel.entry >= 0 && displaced[channel.entry];
+      if (!channel.stored || !pass_.fusable) continue;
+      ir::Node source = graph_[pass_.stages[channel.exit].value];
+      while (source.op == Op::tap && source.offset == Offset{}) source = graph_[pass_.stages[source.slot].value];
+      if (source.op == Op::load && pass_.channels[source.slot].stored) channel.copy_of = pass_.channels[source.slot].input.field;
+    }
+  }
+
   void add_shifted_stages(const ir::Phase& phase) {
     const ir::Graph& from = trace_.graph;
     std::vector<Id> targets;
@@ -130,7 +147,10 @@ class PassBuilder {
       return tap(entry(field, offset), {});
     }
     if (trace_.fields[field].updated) return extend(field, X, offset, margin);
-    include(pass_.margin, margin, offset);
+    Sides outside{};
+    include(outside, margin, offset);
+    include(pass_.margin, outside);
+    if (outside != Sides{}) pass_.channels[channel(field, {})].input.extended = true;
     return tap(current(field), offset);
   }
 
@@ -179,7 +199,7 @@ class PassBuilder {
     if (is_new) {
       const ir::FieldInfo& info = trace_.fields[field];
       const bool wraps = pass_.periodic != std::array<bool, 3>{};
-      pass_.channels.push_back({.type = info.type, .input = {field, info.scale, offset, info.boundary, direct_ || !info.updated || wraps}});
+      pass_.channels.push_back({.type = info.type, .input = {field, info.scale, offset, info.boundary, direct_ || wraps}});
     }
     return found->second;
   }

@@ -17,6 +17,7 @@ struct Schedule {
   int variants = 2;  ///< GPU code for all edges; then also for the interior; then also for the commonest edges.
   int waves = 0;     ///< How many times a launch fills a GPU; 0 to choose for each grid.
   int in_order = 0;  ///< If 1, a GPU's compiler keeps near the written order, which needs fewer registers.
+  int hint = 0;  // SWEEP
   bool any_depth = false;  ///< A GPU's code serves fewer steps than `depth`, at some cost. A CPU's always does.
 
   int threads() const { return width / cells * (height / rows); }

@@ -54,7 +54,7 @@ double tile_time(const std::map<StripKind, std::int64_t>& kinds, int fill, std::
 
 double best_tile_time(const std::map<StripKind, std::int64_t>& kinds, int fill, int units, int resident) {
   // Tiles that should take equally long do not quite, and the device idles for this part of the last one.
-  constexpr double straggle = 0.25;
+  constexpr double straggle = 0.7;
   // A half-empty multiprocessor runs its tiles faster, but not in proportion: they wait on their own results.
   constexpr double least_load = 0.55;
   constexpr int most_waves = 24;

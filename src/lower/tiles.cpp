@@ -26,7 +26,7 @@ std::vector<Tiler::Span> Tiler::spans(const Region& region, int axis) const {
   for (std::int64_t next = output.lo; next < output.hi;) {
     const std::int64_t start = round_down(needed({next, output.hi}).lo, granule);
     const bool last = needed(output).hi <= start + window;
-    const std::int64_t end = last ? output.hi : round_down(start + window - region.depth * pass_.reach[axis][1], granule);
+    const std::int64_t end = last ? output.hi : round_down(start + window - region.depth * pass_.reach[axis][1], axis == X ? seam_granule_ : 1);
     if (end <= next) throw std::logic_error("a schedule's window is narrower than its overlap");
     Span span{{start, needed({next, end}).hi}, {next, end}};
     // The pieces of a 1D grid are alike but for the outer two at each end, and share a tile.
@@ -74,8 +74,8 @@ Tile Tiler::cut(const Region& region, const Tile& strip, Range rows) const {
 }
 
 Axes Tiler::edges(const Region& region, const Tile& tile) const {
-  // What a walk loads: whole windows, and rows ahead to the end of an unrolled loop.
-  const Range ticks{-tile.lead - pipeline_.longest_lag, tile.size[Z] + tail(region.depth) + schedule_.unroll};
+  // What a walk loads: whole windows, for as long as the pipeline runs.
+  const Range ticks{-tile.lead - pipeline_.longest_lag, tile.size[Z] + tail(region.depth)};
   Box loaded{ticks.moved(tile.at[Z]), Range{0, schedule_.height}.moved(tile.at[Y]), Range{0, schedule_.width}.moved(tile.at[X])};
   Box computed = loaded;
   computed[Z] = pass_.needed(Z, stored_range(tile, Z), region.depth, region.extent[Z]);

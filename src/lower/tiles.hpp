@@ -70,9 +70,9 @@ struct Tiling {
 /// Cuts launches of one pass into tiles.
 class Tiler {
  public:
-  /// Windows start, and all but the outermost stored ranges end, at multiples of `granule` on X.
-  Tiler(const Pass& pass, const Pipeline& pipeline, const Schedule& schedule, int granule)
-      : pass_(pass), pipeline_(pipeline), schedule_(schedule), granule_(granule) {}
+  /// On X, windows start at multiples of `granule`, and tiles' stores meet at multiples of `seam_granule`.
+  Tiler(const Pass& pass, const Pipeline& pipeline, const Schedule& schedule, int granule, int seam_granule)
+      : pass_(pass), pipeline_(pipeline), schedule_(schedule), granule_(granule), seam_granule_(seam_granule) {}
 
   /// For threads that take tiles from a queue.
   Tiling for_cores(const Region& region, std::span<const Site> sites, int threads) const;
@@ -104,6 +104,7 @@ class Tiler {
   const Pipeline& pipeline_;
   Schedule schedule_;
   int granule_;
+  int seam_granule_;
 };
 
 /// What a program made of the tilings that it was asked for lately. A run repeats a few of them many times.

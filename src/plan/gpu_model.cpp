@@ -65,10 +65,12 @@ class GpuModel : public Model {
       for (const int value : values) others.emplace_back(schedule).*setting = value;
     };
     vary(&Schedule::unroll, {1, 2, 3, 4});
-    vary(&Schedule::prefetch, {0, 3, 8});
+    vary(&Schedule::prefetch, {1, 2, 3, 5, 7});
+    vary(&Schedule::hint, {1, 2, 4});  // SWEEP
     vary(&Schedule::variants, {2, 3});
-    vary(&Schedule::waves, {1, 2, 4, 8});
+    vary(&Schedule::waves, {4, 8, 16, 32});
     vary(&Schedule::in_order, {0, 1});
+    std::erase_if(others, [&](const Schedule& other) { return emit::gpu_shared_bytes(pass_, pipeline_, other) > hardware_.cache_bytes[1]; });
     return others;
   }
 
@@ -88,8 +90,8 @@ class GpuModel : public Model {
 
   int registers(const Schedule& schedule) const {
     const int patch = schedule.cells * schedule.rows;
-    const int bytes = patch * (schedule.depth * interior_.line_bytes + 2 * interior_.carried_bytes) + std::min(patch, 4) * interior_.live_bytes;
-    return bytes / 4 + (pass_.rank == 3 ? 26 : 20) + 3 * count(pass_.channels);
+    const int bytes = patch * (schedule.depth * interior_.line_bytes + interior_.carried_bytes) + std::min(patch, 4) * interior_.live_bytes;
+    return bytes / 4 + (pass_.rank == 3 ? 32 : 30) + 3 * count(pass_.channels);
   }
 
   int most_registers_for(int threads) const {
@@ -98,9 +100,12 @@ class GpuModel : public Model {
 
   /// Completes a shape, unless it cannot run.
   void offer(std::vector<Schedule>& all, Schedule schedule) const {
-    if (4 * overlap(X, schedule.depth, granule_) > 3 * schedule.width || 4 * overlap(Y, schedule.depth, 1) > 3 * schedule.height) return;
+    if (4 * overlap(X, schedule.depth, granule_) > 3 * schedule.width || overlap(X, schedule.depth, granule_) + 6 * granule_ > schedule.width || 4 * overlap(Y, schedule.depth, 1) > 3 * schedule.height) return;
     if (emit::gpu_argument_bytes(pass_, schedule.depth) > most_argument_bytes) return;
-    const std::int64_t shared = emit::Seams(pass_, pipeline_, schedule).bytes + 1024;
+    const auto shared_bytes = [&] { return emit::gpu_shared_bytes(pass_, pipeline_, schedule) + 1024L; };
+    const int fewest = schedule.threads() == warp ? 8 : 1;
+    for (schedule.prefetch = pass_.rank == 3 ? 2 : 3; schedule.prefetch > 0 && fewest * shared_bytes() > hardware_.cache_bytes[1];) --schedule.prefetch;
+    const std::int64_t shared = shared_bytes();
     if (shared > hardware_.cache_bytes[1]) return;
     const int step = schedule.threads() == warp ? 4 : 1;
     schedule.resident = step;
@@ -109,7 +114,6 @@ class GpuModel : public Model {
     }
     const double tick = emit::gpu_tick_cost(interior_, pass_, schedule, false);
     schedule.unroll = interior_.line_bytes == 0 || 2 * tick > cached_instructions ? 1 : 2;
-    schedule.prefetch = pass_.rank == 3 ? 0 : 6;
     schedule.variants = 3;
     all.push_back(schedule);
   }

@@ -84,8 +84,10 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
       if (left == 0 && exchange && epoch_.shifts.size() > 1) {
         launch_borders_first(program, pass);
       } else {
+        const std::vector<std::pair<Slab*, Slab*>> copies = done + i > 0 ? spare_copies(code) : std::vector<std::pair<Slab*, Slab*>>();
         launch(program, epoch_.shifts.size() == 1 ? shift_.rows : plan::rows_computed(pass, shift_.rows, left, launch_.region.extent[axis_]));
         swap_buffers(pass);
+        for (const auto& [copy, original] : copies) std::swap(copy->front, original->back);
       }
     }
     timers_.emplace_back(start, device_.record(Queue::compute));
@@ -93,6 +95,25 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
     each_mailbox(pass, &Holding::incoming, [](Mailbox& box) { box.receive(); });
     device_.wait(Queue::compute, *device_.record(Queue::copy));
   }
+
+/// Where a step only moves a field to the previous time level, the two trade buffers instead. That would keep the
+/// bits of a NaN, so it is not for an epoch's first step.
+std::vector<std::pair<Slab*, Slab*>> Feeder::spare_copies(Code& code) {
+  std::vector<std::pair<Slab*, Slab*>> copies;
+  if (device_.hardware().host_memory || epoch_.shifts.size() > 1 || code.schedule().depth > 1) return copies;
+  for (const lower::Channel& channel : code.pass().channels) {
+    const int field = channel.input.field;
+    if (channel.copy_of < 0 || field >= 63 || code.pass().in_place(field)) continue;
+    Slab* copy = fields_[field].slab;
+    Slab* original = fields_[channel.copy_of].slab;
+    const auto adds_to_it = [&](const lower::Site& site) { return site.adds && site.field == field; };
+    const auto taken = [&](const auto& pair) { return pair.second == original; };
+    if (copy->stored != original->stored || std::any_of(job_.sites.begin(), job_.sites.end(), adds_to_it) || std::any_of(copies.begin(), copies.end(), taken)) continue;
+    copies.emplace_back(copy, original);
+    launch_.unwritten |= std::int64_t{1} << field;
+  }
+  return copies;
+}
 
 void Feeder::launch_borders_first(device::Program& program, const lower::Pass& pass) {
     Range inner = shift_.rows;
@@ -120,6 +141,7 @@ void Feeder::prepare(const lower::Pass& pass, std::int64_t done, int depth) {
     launch_.sites = pass.points ? std::span(job_.sites) : std::span<const lower::Site>();
     launch_.series = device_series_ + done * count(job_.sites);
     launch_.region.depth = depth;
+    launch_.unwritten = 0;
     launch_.region.readable = whole(launch_.region.extent);
     Range readable{-job_.shape[0] * 4, job_.shape[0] * 4};
     for (const lower::Channel& channel : pass.channels) {

@@ -43,7 +43,6 @@ SimulatedBlock* simulated;
 #define __double_as_longlong(x) __builtin_bit_cast(long long, x)
 #define __longlong_as_double(x) __builtin_bit_cast(double, x)
 #define __shfl_up_sync(mask, value, lanes) __shfl_down_sync(mask, value, -(lanes))
-#define prefetch_if(wanted, address)
 #define ex2_approx exp2f
 #define lg2_approx log2f
 #define rcp_approx(x) (1 / (x))

@@ -246,7 +246,7 @@ class Sweeper : public Program {
  public:
   Sweeper(std::shared_ptr<Workers> workers, Compiled code, std::int64_t cache_bytes, system::Library library)
       : workers_(std::move(workers)), library_(std::move(library)), code_(std::move(code)), cache_bytes_(cache_bytes),
-        tiler_(*code_.pass, code_.pipeline, code_.schedule, code_.layout.lanes) {
+        tiler_(*code_.pass, code_.pipeline, code_.schedule, code_.layout.lanes, code_.layout.lanes) {
     library_.bind(code_.sweep, "sweep");
   }
 

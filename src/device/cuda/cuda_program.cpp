@@ -28,8 +28,8 @@ class CudaProgram : public Program {
  public:
   CudaProgram(std::shared_ptr<const Context> context, std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule, const std::string& cubin)
       : context_(std::move(context)), pass_(std::move(pass)), schedule_(schedule), pipeline_(lower::make_pipeline(*pass_, lower::Neighbours::all)),
-        slots_(*pass_), tiler_(*pass_, pipeline_, schedule, emit::gpu_granule(*pass_)), tick_cost_(emit::gpu_tick_costs(*pass_, pipeline_, schedule)),
-        shared_bytes_(emit::Seams(*pass_, pipeline_, schedule).bytes), units_(context_->attribute(multiprocessors)) {
+        slots_(*pass_), tiler_(*pass_, pipeline_, schedule, emit::gpu_granule(*pass_), (schedule.hint & 4 ? 4 : 2) * emit::gpu_granule(*pass_)), tick_cost_(emit::gpu_tick_costs(*pass_, pipeline_, schedule)),
+        shared_bytes_(emit::gpu_shared_bytes(*pass_, pipeline_, schedule)), units_(context_->attribute(multiprocessors)) {
     Handle module = nullptr;
     context_->call("loading a kernel", &Driver::load_module, &module, cubin.data());
     module_ = context_->own(module, &Driver::unload_module);
@@ -46,7 +46,7 @@ class CudaProgram : public Program {
     const Table& table = tables_.find(launch.region, launch.sites, 0, [&] { return upload(launch); });
     const auto* tiles = reinterpret_cast<const lower::Tile*>(table.memory.get());
     const emit::GpuLaunch head{tiles, reinterpret_cast<const lower::Mark*>(tiles + table.tiles), launch.series, reinterpret_cast<unsigned long long*>(launch.accumulators),
-                               {extent[Z], extent[Y], extent[X]}, launch.region.depth, count(launch.sites)};
+                               {extent[Z], extent[Y], extent[X]}, launch.region.depth, count(launch.sites), launch.unwritten};
     std::vector<emit::GpuArray> arrays;
     for (const int field : slots_.read) arrays.push_back(to_gpu(launch.inputs[field]));
     for (const int field : slots_.written) arrays.push_back(to_gpu(launch.outputs[field]));
