@@ -57,7 +57,7 @@ class Storage {
   void written(const std::vector<Range>& rows);
 
   /// What place() would copy so that a device can read some rows.
-  std::int64_t bytes_to_bring(const Device& device, Range rows, bool first_on_host) const;
+  std::int64_t bytes_to_bring(const Device& device, Range wanted, bool first_on_host) const;
   /// What the array has already taken of a device's memory.
   std::int64_t bytes_on(const Device& device) const;
 
@@ -71,7 +71,7 @@ class Storage {
   Slab new_slab(const Need& need, bool alone) const;
   std::int64_t bytes_of(const Slab& slab) const;
   bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }
-  void fill(Slab& slab, Range rows, const std::vector<Slab>& sources) const;
+  void fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sources) const;
 
   Type type_;
   Shape shape_;

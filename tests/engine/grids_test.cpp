@@ -156,6 +156,42 @@ INSTANTIATE_TEST_SUITE_P(Team, VCycleOn,
                                          "cuda:0", "cpu,cuda:0", "cuda:0,cpu,cuda:0"),
                          list_name);
 
+TEST(Residency, SurvivesRandomRunsOnRandomTeamsAmongHostReadsAndWrites) {
+  using F = Field<float>;
+  const std::vector<Kernel> kernels{
+      stencil(Boundary::periodic, [](F u, F v) { return 0.5 * (u(-2, 0) + v(1, 0)); }),
+      stencil(Boundary::mirror, [](F u, F v) { return std::tuple(0.5 * (u(1, 0) + v(-3, 1)), u); }),
+      stencil(Boundary::clamp, [](F u, F v) { return 0.5 * (u + v); }),
+      stencil(Boundary::clamp, [](F /*u*/, F v) { return v(1, 0) + 0.01 * index(0); }),
+      stencil(Boundary::fixed, [](F u, F v) { return sum(u(1, 0) * v); })};
+  Team alone("interpreter");
+  std::vector<Team> teams;
+  const std::string last = has_gpu() ? "cuda:0" : "interpreter";
+  for (const std::string others : {"", "interpreter,", "interpreter,interpreter,"}) teams.emplace_back(others + last);
+  std::mt19937 random(1);
+  for (int turn = 0; turn < 40; ++turn) {
+    const Shape shape{static_cast<std::int64_t>(1 + random() % 70), 5};
+    std::vector<float> memory(cell_count(shape));
+    std::array got{Array<float>(shape), Array<float>(shape), Array<float>::borrow(memory.data(), shape)};
+    std::array wanted{Array<float>(shape), Array<float>(shape), Array<float>(shape)};
+    for (int left = 40; left > 0; --left) {
+      std::vector<double> shares(1 + random() % teams.size());
+      for (double& share : shares) share = static_cast<double>(random() % 3);
+      shares[random() % shares.size()] += 1;
+      Team& team = teams[shares.size() - 1];
+      team.set_shares(shares);
+      const Kernel& kernel = kernels[random() % kernels.size()];
+      const int steps = 1 + left % 4;
+      const std::size_t u = random() % 3, v = (u + 1 + random() % 2) % 3, cell = random() % memory.size();
+      ASSERT_EQ(team.iterate(kernel, steps, got[u], got[v]).reductions,
+                alone.iterate(kernel, steps, wanted[u], wanted[v]).reductions);
+      if (random() % 6 == 0) got[v].write()[cell] = wanted[v].write()[cell] = static_cast<float>(left);
+      if (random() % 6 != 0 && left > 1) continue;
+      ASSERT_TRUE(same_bits(got[u].read(), wanted[u].read())) << "turn " << turn;
+    }
+  }
+}
+
 /// Labels each cell, rolls the grid along its first axis, and checks all cells. The host never holds the array.
 void check_every_cell(Team& team, const Shape& shape) {
   constexpr int steps = 3;
