@@ -92,7 +92,8 @@ class Team {
  public:
   /// Throws InputError if a named device is absent or unusable.
   explicit Team(TeamOptions options = {});
-  explicit Team(const std::string& devices) : Team(TeamOptions{.devices = devices}) {}
+  template <std::convertible_to<std::string> Names>
+  explicit Team(const Names& devices) : Team(TeamOptions{.devices = devices}) {}
   Team(Team&&) noexcept;
   Team& operator=(Team&&) noexcept;
   ~Team();

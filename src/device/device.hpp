@@ -62,6 +62,8 @@ struct Launch {
   ir::Accumulator* accumulators = nullptr;
   /// A bit for each field that a launch of one step need not write, because it is the copy of another.
   std::int64_t unwritten = 0;
+  /// Whether the caller may see its result. Until then a NaN's bits cannot matter, and need not be canonical.
+  bool last = true;
   int spare_cores = 0;  ///< To leave free for feeding other devices.
 };
 

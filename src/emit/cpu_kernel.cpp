@@ -25,19 +25,25 @@ struct Kernel {
 class LevelPrinter : Printer {
  public:
   LevelPrinter(Text& text, const lower::Body& body, const Kernel& kernel)
-      : Printer(text, body, kernel.layout.lanes), kernel_(kernel), lanes_(kernel.layout.lanes) {}
+      : Printer(text, body, kernel.layout.lanes), kernel_(kernel), lanes_(kernel.layout.lanes), nodes_(body.graph.reachable(body.values)) {}
+
+  /// The tests of X that are the same at every level.
+  void print_masks() {
+    std::vector<Cell> block;
+    for (int i = 0; i < kernel_.schedule.cells; ++i) block.push_back({0, i});
+    for (const ir::Id id : nodes_) {
+      if (kernel_.pass.rank > 1 && body_.graph[id].op == ir::Op::edge && body_.graph[id].slot / 2 == X) compute(id, block);
+    }
+  }
 
   void print() {
     const int stages = count(body_.values);
     for (int first = 0; first < kernel_.schedule.cells; first += kernel_.schedule.unroll) {
       std::vector<Cell> group;
       for (int i = first; i < std::min(first + kernel_.schedule.unroll, kernel_.schedule.cells); ++i) group.push_back({0, i});
-      for (int stage = 0; stage < stages; ++stage) compute(stage, group);
       for (int stage = 0; stage < stages; ++stage) {
-        if (kernel_.layout.slots[stage] == 0) continue;
-        for (const Cell cell : group) {
-          text_("*({}*)({}) = {};", type_name(type(stage)), address(stage, 0, 0, cell.column * lanes_), value(stage, cell));
-        }
+        compute(body_.values[stage], group);
+        if (kernel_.layout.slots[stage] > 0) push(stage, group);
       }
     }
     for (int c = 0; c < count(kernel_.pass.channels); ++c) {
@@ -49,6 +55,15 @@ class LevelPrinter : Printer {
  private:
   Type type(int stage) const { return kernel_.pass.stages[stage].type; }
   int size(int stage) const { return type(stage) == Type::boolean ? kernel_.pass.widest : size_of(type(stage)); }
+
+  /// Puts a new row in its line at once, which frees its registers. What it replaces is read first.
+  void push(int stage, std::span<const Cell> group) {
+    for (const ir::Id id : nodes_) {
+      const ir::Node& node = body_.graph[id];
+      if (node.op == ir::Op::tap && node.slot == stage && node.offset[Z] == kernel_.layout.slots[stage] && node.offset[Y] == 0) compute(id, group);
+    }
+    for (const Cell cell : group) text_("*({}*)({}) = {};", type_name(type(stage)), address(stage, 0, 0, cell.column * lanes_), value(stage, cell));
+  }
 
   std::string address(int stage, int age, int dy, int column) const {
     return fmt::format("at{} + slot{}_{} + {}", size(stage), stage, age % kernel_.layout.slots[stage], dy * kernel_.layout.row_bytes + column * size(stage));
@@ -98,6 +113,7 @@ class LevelPrinter : Printer {
 
   const Kernel& kernel_;
   int lanes_;
+  std::vector<ir::Id> nodes_;
 };
 
 void print_hook(Text& text, const Kernel& kernel) {
@@ -116,12 +132,32 @@ void print_hook(Text& text, const Kernel& kernel) {
   text.line("}");
 }
 
+/// Cache lines that a level asks for, and vectors that it writes out. Bursts of either would stall the core, so they
+/// are spread over the levels.
+int lines_per_level(const Kernel& kernel, int lines) { return static_cast<int>(ceil_div(lines, kernel.schedule.depth)); }
+int lines_in_block(const Kernel& kernel, const Channel& channel) { return static_cast<int>(ceil_div(kernel.block_bytes(channel.type), cache_line)); }
+
+void print_traffic(Text& text, const Kernel& kernel) {
+  for (int c = 0; c < count(kernel.pass.channels); ++c) {
+    const Channel& channel = kernel.pass.channels[c];
+    for (int i = 0; channel.entry >= 0 && i < lines_per_level(kernel, lines_in_block(kernel, channel)); ++i) {
+      text("if (ahead{0} < ahead_end{0}) prefetch(ahead{0});", c);
+    }
+    for (int i = 0; channel.stored && i < lines_per_level(kernel, kernel.schedule.cells); ++i) {
+      text("if (flushed{0} < streamed{0}) flush({1}, port[{0}], flushed{0}, 1);", c, type_name(channel.type));
+    }
+  }
+}
+
 void print_levels(Text& text, const Kernel& kernel, lower::Axes edges) {
+  const lower::Body body = lower::make_body(kernel.pass, kernel.pipeline, edges);
+  LevelPrinter level(text, body, kernel);
+  level.print_masks();
   text("for (int level = s.levels[0]; level < s.levels[1]; ++level, at4 += {0}, at8 += {0}) {{", kernel.layout.level_bytes);
   text("const Uniform* uniforms = (const Uniform*)s.uniforms + level * {};", kernel.pass.uniforms.size());
-  const lower::Body body = lower::make_body(kernel.pass, kernel.pipeline, edges);
-  LevelPrinter(text, body, kernel).print();
-  if (edges != 0 && kernel.pass.points) print_hook(text, kernel);
+  print_traffic(text, kernel);
+  level.print();
+  if (edges == lower::all_axes && kernel.pass.points) print_hook(text, kernel);
   text.line("}");
 }
 
@@ -131,7 +167,11 @@ void print_entry(Text& text, const Kernel& kernel, int c) {
   const int bytes = kernel.block_bytes(channel.type);
   if (channel.entry >= 0) {
     text("const char* from{0} = block >= port[{0}].direct_lo && block < port[{0}].direct_hi ? port[{0}].direct : port[{0}].staged;", c);
-    for (int at = 0; at < bytes; at += cache_line) text("__builtin_prefetch(port[{}].ahead + block * {} + {}, 0, 2);", c, bytes, at);
+    text("const char *ahead{0} = port[{0}].ahead + block * {1}, *ahead_end{0} = ahead{0} + (s.stream ? {1} : 0);", c, bytes);
+  }
+  if (channel.stored) {
+    text("long flushed{0} = block * {1}, due{0} = port[{0}].vectors < flushed{0} + {1} ? port[{0}].vectors : flushed{0} + {1};", c, kernel.schedule.cells);
+    text("const long streamed{0} = s.stream ? due{0} : 0;", c);
   }
   for (int i = 0; i < kernel.schedule.cells; ++i) {
     const std::string load = fmt::format("((const {}_unaligned*)(from{} + block * {}))[{}]", type, c, bytes, i);
@@ -144,8 +184,14 @@ void print_exit(Text& text, const Kernel& kernel, int c) {
   const Channel& channel = kernel.pass.channels[c];
   const std::string_view type = type_name(channel.type);
   const int cells = kernel.schedule.cells;
-  for (int i = 0; channel.leaves() && i < cells; ++i) text("result{0}[{1}] = canonical_{2}(c{0}_{1});", c, i, type);
-  if (channel.stored) text("flush_{}(port + {}, block * {}, {}, s.stream);", type, c, cells, cells);
+  if (channel.entry >= 0) text("while (ahead{0} < ahead_end{0}) prefetch(ahead{0});", c);
+  if (channel.stored) {
+    text("while (flushed{0} < streamed{0}) flush({1}, port[{0}], flushed{0}, 1);", c, type);
+    text("while (flushed{0} < due{0}) flush({1}, port[{0}], flushed{0}, 0);", c, type);
+  }
+  for (int i = 0; channel.leaves() && i < cells; ++i) text("result{0}[{1}] = c{0}_{1};", c, i);
+  if (!channel.stored || !is_float(channel.type)) return;
+  text("for (int i = 0; s.last && i < {0}; ++i) result{1}[i] = canonical_{2}(result{1}[i]);", cells, c, type);
 }
 
 }  // namespace
@@ -174,7 +220,8 @@ std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline,
   text.verbatim(vector_dialect(isa, pass.widest));
   text.line("void sweep(const struct Sweep* given) {");
   text.line("const struct Sweep s = *given;");
-  text.line("const struct Port* port = s.ports;");
+  text("struct Port port[{}];", pass.channels.size());
+  for (int c = 0; c < count(pass.channels); ++c) text("port[{0}] = s.ports[{0}];", c);
   for (int stage = 0; stage < count(pass.stages); ++stage) {
     const int slots = layout.slots[stage];
     for (int age = 0; age < slots; ++age) {
@@ -185,13 +232,17 @@ std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline,
   text("const long long x = s.at[2] + block * {};", block_cells);
   for (const int size : {4, 8}) text("char* at{} = s.lines + s.levels[0] * {}l + block * {};", size, layout.level_bytes, block_cells * size);
   for (int c = 0; c < count(pass.channels); ++c) print_entry(text, kernel, c);
-  if (pass.points || pass.has_rim()) {
-    text.line("if (block < s.plain[0] || block >= s.plain[1]) {");
+  if (pass.points || pass.has_rim(Z) || pass.has_rim(Y) || (pass.rank == 1 && pass.has_rim(X))) {
+    text.line("if (s.careful) {");
     print_levels(text, kernel, lower::all_axes);
-    text.line("} else {");
-  } else {
-    text.line("{");
+    text.line("} else");
   }
+  if (pass.rank > 1 && pass.has_rim(X)) {
+    text.line("if (block < s.plain[0] || block >= s.plain[1]) {");
+    print_levels(text, kernel, 1U << X);
+    text.line("} else");
+  }
+  text.line("{");
   print_levels(text, kernel, 0);
   text.line("}");
   for (int c = 0; c < count(pass.channels); ++c) print_exit(text, kernel, c);

@@ -18,10 +18,12 @@ namespace inspan::emit {
 // Sweep:
 //   lines           the delay lines of this row of the window
 //   at, extent      the position of the entering row's first cell, and the grid's extents
-//   plain           the blocks that meet no rim
+//   careful         whether the row needs the code that serves every case
+//   plain           if not, the blocks that meet no rim of X
 //   levels          the steps that still matter for this row
-//   stream          whether stores should bypass the cache
-//   hook            if not null, applies sources and probes to `result` after each level of a block that is not plain
+//   stream          whether the arrays are too large for the cache: rows are then prefetched, and stored past it
+//   last            as Launch::last
+//   hook            if not null, applies sources and probes to `result` after each level of a careful row
 // NOLINTBEGIN(*-avoid-c-arrays)
 INSPAN_SHARED(
     sweep_types,
@@ -45,9 +47,11 @@ INSPAN_SHARED(
       unsigned tick;
       int x_step;
       int blocks;
+      int careful;
       int plain[2];
       int levels[2];
       int stream;
+      int last;
       void (*hook)(void* context, int level, int block);
       void* context;
     };)

@@ -57,16 +57,16 @@ APPROXIMATE(ex2) APPROXIMATE(lg2) APPROXIMATE(rcp) APPROXIMATE(rsqrt)
 /* A branch would keep the compiler from scheduling across it, so these are predicated. */
 #define IF(instruction, ...) asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p " instruction "; }" ::"r"((int)wanted), "l"(p) __VA_ARGS__)
 #define WRITE4(T, name, R) INLINE void write_if(bool wanted, char* p, T a, T b, T c, T d) { \
-  IF("st.global" STORE ".v4." name " [%1], {%2, %3, %4, %5}", , R(a), R(b), R(c), R(d)); }
+  IF("st.global.v4." name " [%1], {%2, %3, %4, %5}", , R(a), R(b), R(c), R(d)); }
 #define WRITE2(T, name, R) INLINE void write_if(bool wanted, char* p, T a, T b) { \
-  IF("st.global" STORE ".v2." name " [%1], {%2, %3}", , R(a), R(b)); }
+  IF("st.global.v2." name " [%1], {%2, %3}", , R(a), R(b)); }
 WRITE4(f32, "f32", "f") WRITE4(i32, "b32", "r") WRITE2(f64, "f64", "d") WRITE2(i64, "b64", "l")
 extern __shared__ __align__(16) char shared[];
 #endif
 #if __CUDA_ARCH__ >= 800
 template <int bytes> INLINE void fetch_if(bool wanted, char* to, const char* p) {
   const u32 offset = __cvta_generic_to_shared(to);
-  if (bytes == 16) IF("cp.async.cg.shared.global" HINT " [%2], [%1], 16", , "r"(offset) : "memory");
+  if (bytes == 16) IF("cp.async.cg.shared.global [%2], [%1], 16", , "r"(offset) : "memory");
   else IF("cp.async.ca.shared.global [%2], [%1], %3", , "r"(offset), "n"(bytes) : "memory");
 }
 INLINE void end_fetches() { asm volatile("cp.async.commit_group;"); }
@@ -82,12 +82,19 @@ template <int pending> INLINE void await_fetches() {}
 template <class T, int N> struct __align__(sizeof(T) * N) Pack { T at[N]; };
 template <class T> INLINE void write_if(bool wanted, char* p, T a) { if (wanted) *(T*)p = a; }
 template <class T> INLINE T read(const char* p) { return __ldg((const T*)p); }
-template <class T> INLINE void unpack(T* to, int4 raw) {
-  union { int4 raw; T at[16 / sizeof(T)]; } pack = {raw};
+template <class T> INLINE void read_pack(T* to, const char* p) {
+  union { int4 raw; T at[16 / sizeof(T)]; } pack = {read<int4>(p)};
   for (int i = 0; i < 16 / sizeof(T); ++i) to[i] = pack.at[i];
 }
-#define read_pack(to, p) unpack(to, read<int4>(p))
-#define take_pack(to, p) unpack(to, *(const int4*)(p))
+template <class T> INLINE void put_pack(char* p, const T* from) {
+  Pack<T, 16 / sizeof(T)> pack;
+  for (int i = 0; i < 16 / sizeof(T); ++i) pack.at[i] = from[i];
+  *(Pack<T, 16 / sizeof(T)>*)p = pack;
+}
+template <class T> INLINE void take_pack(T* to, const char* p) {
+  const Pack<T, 16 / sizeof(T)> pack = *(const Pack<T, 16 / sizeof(T)>*)p;
+  for (int i = 0; i < 16 / sizeof(T); ++i) to[i] = pack.at[i];
+}
 template <class T> INLINE T from_lane(T value, int lanes) {
   return lanes < 0 ? __shfl_up_sync(~0u, value, -lanes) : __shfl_down_sync(~0u, value, lanes);
 }

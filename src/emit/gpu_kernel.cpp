@@ -18,6 +18,23 @@ void each_cell(const GpuWalk& walk, Visit visit) {
   for (int cell = 0; cell < walk.schedule.rows * walk.schedule.cells; ++cell) visit(cell / walk.schedule.cells, cell % walk.schedule.cells);
 }
 
+bool any_trades(const GpuWalk& walk) {
+  return std::any_of(walk.pass.channels.begin(), walk.pass.channels.end(), [&](const Channel& channel) { return walk.trades(channel.type); });
+}
+
+/// Puts a row's cells in the threads that store them.
+void print_trade(const GpuWalk& walk, int c, Type type) {
+  const int pack = 16 / size_of(type);
+  const std::string slot = walk.inbox.slot("count");
+  each_cell(walk, [&](int j, int i) {
+    if (i % pack == 0) walk.text("put_pack({}, c{}[{}] + {});", walk.staged(c, slot, j, std::to_string(i)), c, j, i);
+  });
+  walk.text.line("__syncwarp();");
+  each_cell(walk, [&](int j, int i) {
+    if (i % pack == 0) walk.text("take_pack(c{}[{}] + {}, {});", c, j, i, walk.staged(c, slot, j, walk.moved(type, i)));
+  });
+}
+
 void print_rooms(const GpuWalk& walk, int axis, std::string_view position) {
   if (!walk.meets(axis)) return;
   walk.text("const int room{0}0 = nearby({1}), room{0}1 = nearby(a.launch.extent[{0}] - 1 - ({1}));", axis, position);
@@ -45,15 +62,17 @@ void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
   // Rows are padded, so only the pieces of a 1D grid have ends that a whole pack must not cross.
   const bool by_cell = channel.reduction || (walk.pass.rank == 1 && walk.meets(X));
   const int cells = by_cell ? 1 : 16 / size_of(channel.type);
+  if (!by_cell && walk.trades(channel.type)) print_trade(walk, c, channel.type);
   const std::string unless = walk.schedule.depth == 1 && channel.copy_of >= 0 ? fmt::format(" & !(a.launch.unwritten >> {} & 1)", channel.input.field) : "";
   text("const bool due{} = (u32){} < (u32)tile.size[0]{};", c, leaving_row(walk, channel), unless);
   each_cell(walk, [&](int j, int i) {
     if (i % cells != 0) return;
-    const std::string wanted = fmt::format("due{} & {}", c, walk.stores(j, i));
+    const std::string shift = by_cell ? std::to_string(i) : walk.moved(channel.type, i);
+    const std::string wanted = fmt::format("due{} & {}", c, walk.stores(j, shift));
     if (channel.reduction) return text("if ({0}) total{1}.add(c{1}[{2}][{3}]);", wanted, c, j, i);
     std::vector<std::string> values;
     for (int k = i; k < i + cells; ++k) values.push_back(fmt::format("canonical_{}(c{}[{}][{}])", type, c, j, k));
-    text("write_if({0}, to{1} + {2} * out{1}.stride[1] + {3}, {4});", wanted, c, j, i * size_of(channel.type), fmt::join(values, ", "));
+    text("write_if({0}, to{1} + {2} * out{1}.stride[1] + {3} * {4}, {5});", wanted, c, j, shift, size_of(channel.type), fmt::join(values, ", "));
   });
   if (!channel.stored) return;
   text("to{} += {};", c, walk.pass.rank == 1 ? fmt::format("tile.x_step * {}", size_of(channel.type)) : fmt::format("out{}.stride[0]", c));
@@ -94,6 +113,7 @@ void print_tick(const GpuWalk& walk, const std::vector<GpuLoader>& loaders) {
   if (ahead > 0) {
     text("end_fetches();");
     text("await_fetches<{}>();", ahead);
+    if (any_trades(walk)) text.line("__syncwarp();");
     for (const GpuLoader& loader : loaders) loader.print_take();
   }
   text.line("#pragma unroll");
@@ -104,7 +124,7 @@ void print_tick(const GpuWalk& walk, const std::vector<GpuLoader>& loaders) {
   if (walk.pass.points) print_marks(walk);
   text.line("}");
   each_channel(walk, [&](int c, const Channel& channel) { print_exit(walk, c, channel); });
-  if (walk.seams.bytes > 0) text.line("__syncthreads();");
+  if (walk.seams.bytes > 0 || any_trades(walk)) text.line(walk.seams.bytes > 0 ? "__syncthreads();" : "__syncwarp();");
 }
 
 void print_walk(const GpuWalk& walk) {
@@ -146,7 +166,6 @@ std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline
   const Inbox inbox(pass, schedule);
   const ArraySlots slots(pass);
   Text text;
-  text("#define HINT \"{}\"", schedule.hint & 1 ? ".L2::256B" : ""); text("#define STORE \"{}\"", schedule.hint & 2 ? ".cs" : "");  // SWEEP
   text.verbatim(cuda_dialect(pass));
   text("struct Arguments {{ GpuLaunch launch; GpuArray arrays[{}]; Uniform uniforms[{}][{}]; }};",
        std::max(count(slots.read) + count(slots.written), 1), schedule.depth, std::max(count(pass.uniforms), 1));
@@ -157,7 +176,6 @@ std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline
   text("const int depth = {};", schedule.any_depth ? "a.launch.depth" : std::to_string(schedule.depth));
   text("const int tail = (depth - 1) * {} + {};", pipeline.latency, pipeline.longest_lag);
   text.line("const u32 ticks = tile.lead + tile.size[0] + tail;");
-  text("char* const inbox = shared + {} + (threadIdx.y * {} + threadIdx.x) * 16;", seams.bytes, schedule.width / schedule.cells);
   if (pass.points) {
     text.line("const Mark* mark = a.launch.marks + tile.first_mark;");
     text.line("int mark_row = mark->at[0];");

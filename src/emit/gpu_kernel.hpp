@@ -85,12 +85,13 @@ struct Seams {
 };
 
 /// Where rows wait, in shared memory after the seams, between being asked for and being used. Copies to it take no
-/// registers, so enough of them can be under way to keep the memory busy. Each thread reads only what it fetched.
+/// registers, so enough of them can be under way to keep the memory busy. A slot that has been read also
+/// serves a row on its way out.
 struct Inbox {
   Inbox(const lower::Pass& pass, const lower::Schedule& schedule);
   std::string slot(const std::string& count) const;
 
-  std::vector<int> first_pack;  ///< For each channel, in a thread's packs of 16 bytes.
+  std::vector<int> start;  ///< For each channel, within a slot.
   int slots = 0;
   int slot_bytes = 0;
 };

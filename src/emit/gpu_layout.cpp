@@ -21,7 +21,7 @@ std::vector<lower::Axes> gpu_variants(const lower::Pass& pass, const lower::Sche
   const auto displaced = [](const Channel& c) { return c.input.scale != Scale::same || c.input.offset != ir::Offset{}; };
   if (schedule.variants == 1 || std::any_of(pass.channels.begin(), pass.channels.end(), displaced)) return {all};
   if (schedule.variants == 2 || sides == all) return {0, all};
-  return {0, pass.rank == 3 ? sides : 1U << Z, all};
+  return {0, sides, all};
 }
 
 ArraySlots::ArraySlots(const lower::Pass& pass) {
@@ -42,7 +42,7 @@ std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth) {
 }
 
 double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule, bool at_edge) {
-  const double moves = load.line_bytes / 4.0 / (schedule.unroll + 1);
+  const double moves = load.line_bytes / 4.0 * (schedule.unroll == 1 ? 0.9 : schedule.unroll == 2 ? 0.45 : 0.1);
   const double exchanges = pass.widest / 4.0 * (2.0 * load.shifted_cells / schedule.cells + 1.0 * load.rows_beside / schedule.rows);
   const double level = load.operations + moves + exchanges;
   const double ends = (load.read_bytes + load.written_bytes) * (at_edge ? 0.75 : 0.5);
@@ -62,12 +62,10 @@ std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipel
 }
 
 Inbox::Inbox(const lower::Pass& pass, const lower::Schedule& schedule) : slots(schedule.prefetch > 0 ? schedule.prefetch + 1 : 0) {
-  int packs = 0;
   for (const Channel& channel : pass.channels) {
-    first_pack.push_back(packs);
-    packs += channel.entry >= 0 ? schedule.rows * schedule.cells * size_of(channel.type) / 16 : 0;
+    start.push_back(slot_bytes);
+    slot_bytes += channel.reduction ? 0 : schedule.height * schedule.width * size_of(channel.type);
   }
-  slot_bytes = packs * 16 * schedule.threads();
 }
 
 std::string Inbox::slot(const std::string& count) const { return "(" + count + ") % " + std::to_string(slots); }

@@ -22,7 +22,7 @@ class LevelPrinter : Printer {
   void print() {
     const int stages = count(body_.values);
     for (int stage = 0; stage < stages; ++stage) {
-      compute(stage, patch_);
+      compute(body_.values[stage], patch_);
       write_seam(stage);
     }
     for (int stage = 0; stage < stages; ++stage) {
@@ -127,8 +127,19 @@ class LevelPrinter : Printer {
 
 }  // namespace
 
-std::string GpuWalk::stores(int row, int cell) const {
-  const std::string across = fmt::format("column + {0} >= tile.stored[2][0] & column + {0} < tile.stored[2][1]", cell);
+std::string GpuWalk::moved(Type type, int i) const {
+  if (!trades(type)) return std::to_string(i);
+  const int pack = 16 / size_of(type);
+  return fmt::format("({} - (int)threadIdx.x * {})", i / pack * lanes() * pack + i % pack, schedule.cells - pack);
+}
+
+std::string GpuWalk::staged(int channel, const std::string& slot, int row, const std::string& shift) const {
+  const int size = size_of(pass.channels[channel].type);
+  return fmt::format("shared + {} + {} * {} + ((row + {}) * {} + column + {}) * {}", seams.bytes + inbox.start[channel], slot, inbox.slot_bytes, row, schedule.width, shift, size);
+}
+
+std::string GpuWalk::stores(int row, const std::string& shift) const {
+  const std::string across = fmt::format("column + {0} >= tile.stored[2][0] & column + {0} < tile.stored[2][1]", shift);
   return pass.rank < 3 ? across : across + fmt::format(" & row + {0} >= tile.stored[1][0] & row + {0} < tile.stored[1][1]", row);
 }
 

@@ -20,8 +20,16 @@ struct GpuWalk {
   lower::Axes edges;
 
   bool meets(int axis) const { return (edges >> axis & 1) != 0; }
-  /// The test of whether the tile stores a cell of the thread's patch, in the rows that it stores.
-  std::string stores(int row, int cell) const;
+  /// The test of whether the tile stores a cell that is `shift` cells from the thread's first, in a row of its patch.
+  std::string stores(int row, const std::string& shift) const;
+
+  /// Whether a thread moves other cells to and from memory than it computes. Where a patch is wider than one pack,
+  /// its threads take turns along the row, so that each instruction covers whole sectors, and trade in the inbox.
+  bool trades(Type type) const { return schedule.prefetch > 0 && schedule.cells * size_of(type) > 16; }
+  /// How far the cell that a thread moves for its cell `i` is from its first.
+  std::string moved(Type type, int i) const;
+  /// A cell's place in the inbox.
+  std::string staged(int channel, const std::string& slot, int row, const std::string& shift) const;
   int lanes() const { return schedule.width / schedule.cells; }
 };
 
@@ -48,7 +56,7 @@ class GpuLoader {
   std::string source(int axis, const std::string& position) const;
   void print_columns(const std::string& x) const;
   std::string constant(int axis, int side) const;
-  std::string staged(const std::string& slot, int row, int cell) const;
+  std::string moved(int i) const { return walk_.moved(channel_.type, i); }
   void print_cells(int j, int i, const std::string& address, const std::string& wanted, const std::string& slot) const;
 
   const GpuWalk& walk_;

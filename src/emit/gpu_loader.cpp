@@ -34,15 +34,9 @@ std::string GpuLoader::constant(int axis, int side) const {
 void GpuLoader::print_columns(const std::string& x) const {
   const int step = by_cell() ? 1 : 16 / size_;
   for (int i = 0; i < walk_.schedule.cells; i += step) {
-    const std::string column = source(X, fmt::format("{} + {}", x, i));
+    const std::string column = source(X, fmt::format("{} + {}", x, moved(i)));
     walk_.text("const {} x{}_{} = {} & {};", walk_.pass.rank == 1 ? "i64" : "int", c_, i, column, -step);
   }
-}
-
-std::string GpuLoader::staged(const std::string& slot, int row, int cell) const {
-  const int packs = walk_.schedule.cells * size_ / 16;
-  const int pack = walk_.inbox.first_pack[c_] + row * packs + cell * size_ / 16;
-  return fmt::format("inbox + {} * {} + {}", slot, walk_.inbox.slot_bytes, pack * 16 * walk_.schedule.threads() + cell * size_ % 16);
 }
 
 void GpuLoader::print_setup() const {
@@ -63,14 +57,14 @@ void GpuLoader::print_cells(int j, int i, const std::string& address, const std:
   const bool early = walk_.schedule.prefetch > 0;
   const std::string_view type = type_name(channel_.type);
   if (!by_cell()) {
-    if (early) return text("fetch_if<16>({}, {}, {});", wanted, staged(slot, j, i), address);
+    if (early) return text("fetch_if<16>({}, {}, {});", wanted, walk_.staged(c_, slot, j, moved(i)), address);
     return text("if ({}) read_pack(c{}[{}] + {}, {});", wanted, c_, j, i, address);
   }
-  const std::string to = early ? fmt::format("*({}*)({})", type, staged(slot, j, i)) : fmt::format("c{}[{}][{}]", c_, j, i);
+  const std::string to = early ? fmt::format("*({}*)({})", type, walk_.staged(c_, slot, j, moved(i))) : fmt::format("c{}[{}][{}]", c_, j, i);
   for (const auto& [axis, source] : {std::pair(X, fmt::format("x{}_{}", c_, i)), {Y, fmt::format("y{}_{}", c_, j)}, {Z, "z"}}) {
     if (has_constant(axis)) text("if ({0} < 0) {1} = {0} == -1 ? {2} : {3}; else", source, to, constant(axis, 0), constant(axis, 1));
   }
-  if (early) return text("fetch_if<{}>({}, {}, {});", size_, wanted, staged(slot, j, i), address);
+  if (early) return text("fetch_if<{}>({}, {}, {});", size_, wanted, walk_.staged(c_, slot, j, moved(i)), address);
   text("if ({}) {} = read<{}>({});", wanted, to, type, address);
 }
 
@@ -90,8 +84,8 @@ void GpuLoader::print_load(const std::string& count) const {
     const std::string y = walk_.meets(Y) ? fmt::format("y{}_{}", c_, j) : std::to_string(j);
     const std::string row = walk_.pass.rank == 3 ? fmt::format("plane + {} * {}.stride[1]", y, array_) : "plane";
     for (int i = 0; i < walk_.schedule.cells; i += by_cell() ? 1 : 16 / size_) {
-      const std::string x = walk_.meets(X) ? fmt::format("x{}_{}", c_, i) : std::to_string(i);
-      print_cells(j, i, fmt::format("{} + (i64){} * {}", row, x, size_), only_stored ? "due & " + walk_.stores(j, i) : "due", walk_.inbox.slot(count));
+      const std::string x = walk_.meets(X) ? fmt::format("x{}_{}", c_, i) : moved(i);
+      print_cells(j, i, fmt::format("{} + (i64){} * {}", row, x, size_), only_stored ? "due & " + walk_.stores(j, moved(i)) : "due", walk_.inbox.slot(count));
     }
   }
   if (!walk_.meets(line ? X : Z)) text("from{} += {};", c_, stride);
@@ -100,7 +94,7 @@ void GpuLoader::print_load(const std::string& count) const {
 
 void GpuLoader::print_take() const {
   for (int j = 0; j < walk_.schedule.rows; ++j) {
-    for (int i = 0; i < walk_.schedule.cells; i += 16 / size_) walk_.text("take_pack(c{}[{}] + {}, {});", c_, j, i, staged(walk_.inbox.slot("count"), j, i));
+    for (int i = 0; i < walk_.schedule.cells; i += 16 / size_) walk_.text("take_pack(c{}[{}] + {}, {});", c_, j, i, walk_.staged(c_, walk_.inbox.slot("count"), j, std::to_string(i)));
   }
 }
 

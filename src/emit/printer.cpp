@@ -39,10 +39,10 @@ std::string shared_declarations() {
 )";
 }
 
-void Printer::compute(int stage, std::span<const Cell> cells) {
+void Printer::compute(ir::Id root, std::span<const Cell> cells) {
   const ir::Graph& graph = body_.graph;
   const auto done = [&](ir::Id id) { return names_.contains({id, graph.uniform(id) ? Cell{} : cells.front()}); };
-  for (const ir::Id id : graph.reachable({body_.values[stage]}, done)) {
+  for (const ir::Id id : graph.reachable({root}, done)) {
     if (done(id)) continue;
     if (graph.uniform(id)) {
       names_[{id, {}}] = print(graph[id], {});

@@ -56,8 +56,8 @@ class Printer {
  protected:
   Printer(Text& text, const lower::Body& body, int cells_per_column) : text_(text), body_(body), lanes_(cells_per_column) {}
 
-  /// Prints what a stage still needs, an operation at a time for all the cells.
-  void compute(int stage, std::span<const Cell> cells);
+  /// Prints what a node still needs, an operation at a time for all the cells.
+  void compute(ir::Id root, std::span<const Cell> cells);
   /// The name of a stage that has been computed.
   const std::string& value(int stage, Cell cell) const { return name(body_.values[stage], cell); }
   /// Prints `expression()` unless something with that key has been printed, and returns its name.

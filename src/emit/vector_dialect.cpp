@@ -13,30 +13,27 @@ constexpr std::string_view common = R"(#define INLINE static inline __attribute_
 #define all_mask(x) ((lane)(x) + (mask){})
 #define not_mask(x) (~(x))
 #define select_mask(m, a, b) ((m & a) | (~m & b))
-#define row_under(room, limit) all_mask(-((room) < (limit)))
-#define rising_under(room, limit) (all_mask(room) + iota < all_mask(limit))
-#define falling_under(room, limit) (all_mask(room) - iota < all_mask(limit))
+#define row_under(room, limit) opaque(all_mask(-((room) < (limit))))
+#define rising_under(room, limit) opaque(all_mask(room) + iota < all_mask(limit))
+#define falling_under(room, limit) opaque(all_mask(room) - iota < all_mask(limit))
+#define prefetch(p) (__builtin_prefetch(p, 0, 2), p += 64)
+#define flush(T, port, i, past_cache) do { \
+    const T v = ((const T##_unaligned*)port.from)[i]; \
+    T* to = (T*)port.to + i++; \
+    if (past_cache) stream(to, v); else *to = v; \
+  } while (0)
 #define ramp(x) (all_i64(x) + convert(iota, i64))
 )";
 
-// {0} is the type, {1} its scalar, {2} the signed integer of its size, {3} its bytes and {4} the instruction that
-// stores it past the cache.
+// A mask that the compiler keeps as it is, where it would rebuild it at each use or branch on it.
+constexpr std::string_view opaque = R"(#define opaque(x) ({{ mask m = (x); __asm__("" : "+{}"(m)); m; }})
+)";
+
+// {0} is the type, {1} its scalar, {2} the signed integer of its size and {3} its bytes.
 constexpr std::string_view any_type = R"(typedef {1} {0} __attribute__((vector_size({3})));
 typedef {1} {0}_unaligned __attribute__((vector_size({3}), aligned(4)));
 #define all_{0}(x) (({1})(x) - ({0}){{}})
 #define select_{0}(m, a, b) (({0})((convert(m, {2}) & ({2})a) | (~convert(m, {2}) & ({2})b)))
-INLINE void flush_{0}(const struct Port* port, int first, int most, int stream) {{
-  const {0}_unaligned* from = (const {0}_unaligned*)port->from + first;
-  {0}* to = ({0}*)port->to + first;
-  const int count = port->vectors - first;
-  if (stream && count >= most) {{
-    _Pragma("GCC unroll 16") for (int i = 0; i < most; ++i) {{ const {0} v = from[i]; {4}; }}
-  }} else if (count >= most) {{
-    _Pragma("GCC unroll 16") for (int i = 0; i < most; ++i) to[i] = from[i];
-  }} else {{
-    for (int i = 0; i < count; ++i) {{ const {0} v = from[i]; if (stream) {4}; else to[i] = v; }}
-  }}
-}}
 )";
 
 // {0} is the type, {1} its unsigned scalar, {2} its bytes and {3} the float of its size.
@@ -84,9 +81,8 @@ std::string declare_size(Isa isa, int lanes, int size) {
   const std::string_view i = type_name(integer);
   const std::string_view f = type_name(real);
   const int bytes = lanes * size;
-  const std::string_view stream = isa == Isa::neon ? "to[i] = v" : R"(__asm__("vmovntps %1, %0" : "=m"(to[i]) : "v"(v)))";
-  std::string text = fmt::format(any_type, i, wide ? "long long" : "int", i, bytes, stream);
-  text += fmt::format(any_type, f, wide ? "double" : "float", i, bytes, stream);
+  std::string text = fmt::format(any_type, i, wide ? "long long" : "int", i, bytes);
+  text += fmt::format(any_type, f, wide ? "double" : "float", i, bytes);
   text += fmt::format(integer_type, i, wide ? "unsigned long long" : "unsigned", bytes, f);
   text += fmt::format(float_type, f, i, wide ? "0x7fffffffffffffffll" : "0x7fffffff", literal(real, ir::canonical_nan(real)));
   if (isa == Isa::neon) return text + fmt::format(neon_float, f, fmt::format("{}{}", lanes, wide ? 'd' : 's'));
@@ -103,6 +99,8 @@ std::string vector_dialect(Isa isa, int widest) {
   std::iota(iota.begin(), iota.end(), 0);
   std::string text = shared_declarations() + sweep_types + '\n' + std::string(common) + declare_size(isa, lanes, 4);
   if (isa == Isa::avx512) text += fmt::format(avx512_window, widest == 8 ? 'q' : 'd');
+  text += fmt::format(opaque, isa == Isa::neon ? 'w' : 'v');
+  text += fmt::format("#define stream(to, v) {}\n", isa == Isa::neon ? "*to = v" : R"(__asm__("vmovntps %1, %0" : "=m"(*to) : "v"(v)))");
   if (widest == 8) text += declare_size(isa, lanes, 8);
   return text + fmt::format("typedef {} lane;\ntypedef {} mask;\n#define iota ((mask){{{}}})\n", widest == 8 ? "long long" : "int",
                             widest == 8 ? "i64" : "i32", fmt::join(iota, ", "));

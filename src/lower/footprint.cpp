@@ -96,9 +96,7 @@ Range Pass::interior(int axis, std::int64_t extent) const {
   return {rim[axis][0] == nowhere ? -far : rim[axis][0], rim[axis][1] == nowhere ? far : extent - rim[axis][1]};
 }
 
-bool Pass::has_rim() const {
-  return std::any_of(rim.begin(), rim.end(), [](const auto& sides) { return std::max(sides[0], sides[1]) != nowhere; });
-}
+bool Pass::has_rim(int axis) const { return std::max(rim[axis][0], rim[axis][1]) != nowhere; }
 
 int Pass::stored_channel(int field) const {
   const auto found = std::find_if(channels.begin(), channels.end(), [&](const Channel& c) { return c.stored && c.input.field == field; });

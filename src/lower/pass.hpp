@@ -76,7 +76,7 @@ struct Pass {
   Range needed(int axis, Range output, int steps, std::int64_t extent) const;
   /// The positions at which no Op::edge of an axis holds.
   Range interior(int axis, std::int64_t extent) const;
-  bool has_rim() const;
+  bool has_rim(int axis) const;
   /// The channel that is stored into a field, or -1.
   int stored_channel(int field) const;
   /// Whether it may write a field over itself, because no cell of it is read from anywhere else.
@@ -108,7 +108,7 @@ class StreamingLimits {
 };
 
 /// The passes that make one step, in order.
-std::vector<std::shared_ptr<const Pass>> lower_step(const ir::Trace& trace, const Variant& variant);
+std::vector<std::shared_ptr<const Pass>> lower_step(const ir::Trace& written, const Variant& variant);
 
 /// Where a field's cell at position `i` comes from, or -1 if it is the constant of the rule on that side.
 std::int64_t source_position(const Boundary& boundary, int axis, std::int64_t i, std::int64_t extent);

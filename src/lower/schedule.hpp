@@ -14,10 +14,7 @@ struct Schedule {
   int unroll = 1;    ///< A CPU's vectors that are computed side by side, or a GPU's ticks in a loop.
   int prefetch = 0;  ///< In rows.
   int resident = 1;  ///< Tiles that must fit on one of a GPU's multiprocessors at once.
-  int variants = 2;  ///< GPU code for all edges; then also for the interior; then also for the commonest edges.
-  int waves = 0;     ///< How many times a launch fills a GPU; 0 to choose for each grid.
-  int in_order = 0;  ///< If 1, a GPU's compiler keeps near the written order, which needs fewer registers.
-  int hint = 0;  // SWEEP
+  int variants = 2;  ///< GPU code for all edges; then also for the interior; then also for the side edges alone.
   bool any_depth = false;  ///< A GPU's code serves fewer steps than `depth`, at some cost. A CPU's always does.
 
   int threads() const { return width / cells * (height / rows); }

@@ -109,7 +109,7 @@ Tiling Tiler::for_waves(const Region& region, std::span<const Site> sites, int u
   };
   std::map<StripKind, std::int64_t> kinds;
   for (const Tile& strip : all) ++kinds[kind_of(strip)];
-  const double limit = schedule_.waves > 0 ? tile_time(kinds, fill, std::int64_t{units} * resident * schedule_.waves) : best_tile_time(kinds, fill, units, resident);
+  const double limit = best_tile_time(kinds, fill, units, resident);
 
   std::vector<Tile> tiles;
   for (const Tile& strip : all) {

@@ -25,7 +25,7 @@ class CpuModel : public Model {
  public:
   CpuModel(const lower::Pass& pass, const device::Hardware& hardware)
       : Model(pass, hardware, lower::Neighbours::behind), vector_bytes_(emit::vector_bytes(hardware.isa)), lanes_(vector_bytes_ / pass.widest),
-        edge_(pass, pipeline_, lower::all_axes, false) {
+        edge_(pass, pipeline_, 1U << X, false) {
     for (int stage = 0; stage < count(pass.stages); ++stage) {
       const lower::DelayLine& line = pipeline_.lines[stage];
       slot_bytes_ += (line.length + (line.oldest_behind ? 1 : 0)) * size_of(pass.stages[stage].type);
@@ -48,7 +48,7 @@ class CpuModel : public Model {
     // Levels leave out the rows that no later level reads.
     const double computed = cells * swept / columns * (1 + deeper / 2) * (1 + longer / 2) * steps;
 
-    const double rim = pass_.has_rim() ? std::min(2 * block / swept, 1.0) : 0;
+    const double rim = pass_.has_rim(X) ? std::min(2 * block / swept, 1.0) : 0;
     const double arithmetic = (1 - rim) * level_cycles(interior_, schedule) + rim * level_cycles(edge_, schedule);
     const double cache = cache_cycles(width, height, steps);
     const double ports = port_cost * (interior_.read_bytes + interior_.written_bytes) / pass_.widest;

@@ -15,7 +15,9 @@ constexpr int most_registers = 255;
 constexpr int most_resident_tiles = 16;
 constexpr std::size_t most_argument_bytes = 4096;
 /// Beyond this many in a loop, a multiprocessor waits for its instructions.
-constexpr double cached_instructions = 2000;
+constexpr double cached_instructions = 750;
+/// A row of a tile costs the memory as much as this many more bytes.
+constexpr double row_start_bytes = 40;
 
 class GpuModel : public Model {
  public:
@@ -52,8 +54,8 @@ class GpuModel : public Model {
     // The cache catches about half of what neighbouring tiles both read.
     const double bytes = (std::min(ticks * window, 4 * cells) + cells) / 2 * interior_.read_bytes + cells * interior_.written_bytes;
     const bool fits = cells * (interior_.read_bytes + interior_.written_bytes) < static_cast<double>(hardware_.cache_bytes[2]) / 2;
-    const double memory = bytes / hardware_.memory_bytes_per_s / (fits ? 1.8 : 1);
-    const double seconds = std::max(overlapped(busy, memory, 3), least);
+    const double memory = bytes * (1 + row_start_bytes / schedule.width / pass_.widest) / hardware_.memory_bytes_per_s / (fits ? 1.8 : 1);
+    const double seconds = std::max(overlapped(busy, memory, 5), least);
     return {seconds + hardware_.launch_seconds, hardware_.launch_seconds > seconds || least > std::max(busy, memory) ? "launches" : memory > busy ? "memory" : "arithmetic"};
   }
 
@@ -66,10 +68,7 @@ class GpuModel : public Model {
     };
     vary(&Schedule::unroll, {1, 2, 3, 4});
     vary(&Schedule::prefetch, {1, 2, 3, 5, 7});
-    vary(&Schedule::hint, {1, 2, 4});  // SWEEP
     vary(&Schedule::variants, {2, 3});
-    vary(&Schedule::waves, {4, 8, 16, 32});
-    vary(&Schedule::in_order, {0, 1});
     std::erase_if(others, [&](const Schedule& other) { return emit::gpu_shared_bytes(pass_, pipeline_, other) > hardware_.cache_bytes[1]; });
     return others;
   }
@@ -84,13 +83,13 @@ class GpuModel : public Model {
   double penalty(const Schedule& schedule, double tick) const {
     const double warps = 1.0 * schedule.threads() / warp * schedule.resident / 4;
     const double spilled = std::max(registers(schedule) - most_registers_for(schedule.threads() * schedule.resident), 0);
-    const double barriers = schedule.threads() > warp && schedule.resident == 1 ? 1.1 : 1;
-    return (1.1 + 0.4 / warps) * barriers * (1 + spilled / 30) * (1 + 0.3 * std::clamp(tick * schedule.unroll / cached_instructions - 1, 0.0, 2.0));
+    const double barriers = schedule.threads() > warp && schedule.resident == 1 ? 1.05 : 1;
+    return (0.85 + 0.65 / warps) * barriers * (1 + spilled / 30) * (1 + 0.12 * std::clamp(tick * schedule.unroll / cached_instructions - 1, 0.0, 4.0));
   }
 
   int registers(const Schedule& schedule) const {
     const int patch = schedule.cells * schedule.rows;
-    const int bytes = patch * (schedule.depth * interior_.line_bytes + interior_.carried_bytes) + std::min(patch, 4) * interior_.live_bytes;
+    const int bytes = patch * (schedule.depth * interior_.line_bytes * 9 / 8 + interior_.carried_bytes) + std::min(patch, 4) * interior_.live_bytes;
     return bytes / 4 + (pass_.rank == 3 ? 32 : 30) + 3 * count(pass_.channels);
   }
 
@@ -104,7 +103,7 @@ class GpuModel : public Model {
     if (emit::gpu_argument_bytes(pass_, schedule.depth) > most_argument_bytes) return;
     const auto shared_bytes = [&] { return emit::gpu_shared_bytes(pass_, pipeline_, schedule) + 1024L; };
     const int fewest = schedule.threads() == warp ? 8 : 1;
-    for (schedule.prefetch = pass_.rank == 3 ? 2 : 3; schedule.prefetch > 0 && fewest * shared_bytes() > hardware_.cache_bytes[1];) --schedule.prefetch;
+    for (schedule.prefetch = pass_.rank == 3 && count(pass_.channels) > 1 ? 2 : 3; schedule.prefetch > 0 && fewest * shared_bytes() > hardware_.cache_bytes[1];) --schedule.prefetch;
     const std::int64_t shared = shared_bytes();
     if (shared > hardware_.cache_bytes[1]) return;
     const int step = schedule.threads() == warp ? 4 : 1;
@@ -112,9 +111,12 @@ class GpuModel : public Model {
     for (int more = 2 * step; more <= most_resident_tiles && more * schedule.threads() <= 1024; more += step) {
       if (registers(schedule) <= most_registers_for(more * schedule.threads()) && more * shared <= hardware_.cache_bytes[1]) schedule.resident = more;
     }
-    const double tick = emit::gpu_tick_cost(interior_, pass_, schedule, false);
-    schedule.unroll = interior_.line_bytes == 0 || 2 * tick > cached_instructions ? 1 : 2;
-    schedule.variants = 3;
+    // Rows age by being renamed in an unrolled loop, and by being moved in one that is not.
+    const bool moves_matter = interior_.line_bytes > interior_.lines * pass_.widest && interior_.line_bytes > interior_.operations / 2;
+    schedule.unroll = 2;
+    const bool long_tick = emit::gpu_tick_cost(interior_, pass_, schedule, false) > cached_instructions;
+    schedule.unroll = interior_.line_bytes == 0 || long_tick ? 1 : moves_matter ? 3 : 2;
+    schedule.variants = pass_.rank == 3 ? 3 : 2;
     all.push_back(schedule);
   }
 

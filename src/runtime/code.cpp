@@ -13,7 +13,7 @@ namespace {
 using lower::Schedule;
 
 constexpr std::array settings{&Schedule::depth,  &Schedule::width,    &Schedule::height,   &Schedule::cells,   &Schedule::rows,
-                              &Schedule::unroll, &Schedule::prefetch, &Schedule::resident, &Schedule::variants, &Schedule::waves, &Schedule::in_order};
+                              &Schedule::unroll, &Schedule::prefetch, &Schedule::resident, &Schedule::variants};
 
 std::string to_text(const Schedule& schedule) {
   std::string text;

@@ -80,6 +80,7 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
       const int depth = static_cast<int>(code.has_fixed_depth() ? std::min<std::int64_t>(code.schedule().depth, left) : ceil_div(left, total - i));
       prepare(pass, done + steps - left, depth);
       left -= depth;
+      launch_.last = left == 0 && done + steps == epoch_.steps;
       device::Program& program = code.program(depth, shift_.compiled);
       if (left == 0 && exchange && epoch_.shifts.size() > 1) {
         launch_borders_first(program, pass);

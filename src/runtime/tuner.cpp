@@ -37,6 +37,7 @@ class Testbed {
     for (int level = 0; level < depth; ++level) uniforms.insert(uniforms.end(), uniforms_.begin(), uniforms_.end());
     launch_.uniforms = uniforms;
     launch_.region.depth = depth;
+    launch_.last = false;
     program.launch(launch_);
     double least = std::numeric_limits<double>::infinity();
     double spent = 0;
@@ -98,13 +99,12 @@ Schedule measure_schedules(const std::shared_ptr<Device>& device, const std::sha
     for (const auto& [schedule, program] : runners) program.wait();
     for (auto& [schedule, program] : runners) {
       const double rate = testbed.rate(*program.get(), schedule.depth);
-      if (getenv("INSPAN_LOG")) fprintf(stderr, "  %d %d %d %d %d %d %d %d %d %d %d %d : %.1f model %.1f\n", schedule.depth, schedule.width, schedule.height, schedule.cells, schedule.rows, schedule.unroll, schedule.prefetch, schedule.resident, schedule.variants, schedule.waves, schedule.in_order, schedule.hint, rate * testbed.cells() * 1e-9, 1e-9 * testbed.cells() * schedule.depth / model.estimate(schedule, testbed.extent(), schedule.depth).seconds);  // SWEEP
+      if (getenv("INSPAN_LOG")) fprintf(stderr, "  %d %d %d %d %d %d %d %d %d : %.1f model %.1f\n", schedule.depth, schedule.width, schedule.height, schedule.cells, schedule.rows, schedule.unroll, schedule.prefetch, schedule.resident, schedule.variants, rate * testbed.cells() * 1e-9, 1e-9 * testbed.cells() * schedule.depth / model.estimate(schedule, testbed.extent(), schedule.depth).seconds);  // SWEEP
       if (rate > best.first * least_gain) best = {rate, schedule};
     }
   };
   race(model.rivals(getenv("INSPAN_RIVALS") ? atoi(getenv("INSPAN_RIVALS")) : rivals));  // SWEEP
-  if (const char* more = getenv("INSPAN_MORE")) { std::vector<Schedule> v; std::istringstream in(more); for (Schedule s; in >> s.depth >> s.width >> s.height >> s.cells >> s.rows >> s.unroll >> s.prefetch >> s.resident >> s.variants >> s.waves >> s.in_order;) v.push_back(s); race(v); }  // SWEEP
-  race(model.variations(best.second));
+  if (const char* more = getenv("INSPAN_MORE")) { std::vector<Schedule> v; std::istringstream in(more); for (Schedule s; in >> s.depth >> s.width >> s.height >> s.cells >> s.rows >> s.unroll >> s.prefetch >> s.resident >> s.variants;) v.push_back(s); race(v); }  // SWEEP
   race(model.variations(best.second));
   return best.second;
 }

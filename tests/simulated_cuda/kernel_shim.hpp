@@ -38,6 +38,7 @@ SimulatedBlock* simulated;
 #define blockDim (simulated->size)
 #define shared (simulated->shared)
 #define __syncthreads() simulated->barrier()
+#define __syncwarp() simulated->shuffle(0, 0)
 #define __float_as_int(x) __builtin_bit_cast(int, x)
 #define __int_as_float(x) __builtin_bit_cast(float, x)
 #define __double_as_longlong(x) __builtin_bit_cast(long long, x)

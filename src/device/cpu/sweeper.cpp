@@ -37,7 +37,7 @@ class Walk {
       : code_(code), pass_(*code.pass), launch_(launch), tile_(tile), depth_(launch.region.depth), mark_(marks), totals_(totals), lines_(chars(scratch) + code.layout.first_row), ports_(pass_.channels.size()) {
     const Index3& extent = launch.region.extent;
     sweep_ = {.ports = ports_.data(), .uniforms = launch.uniforms.data(), .extent = {extent[Z], extent[Y], extent[X]}, .x_step = tile.x_step,
-              .blocks = static_cast<int>(ceil_div(tile.size[X], code.block_cells())), .stream = stream ? 1 : 0, .context = this};
+              .blocks = static_cast<int>(ceil_div(tile.size[X], code.block_cells())), .stream = stream ? 1 : 0, .last = launch.last ? 1 : 0, .context = this};
     char* buffer = chars(scratch) + code.layout.bytes;
     for (int c = 0; c < count(ports_); ++c, buffer += 3 * code.buffer_bytes()) {
       const Channel& channel = pass_.channels[c];
@@ -48,7 +48,9 @@ class Walk {
       }
     }
     for (int axis = 0; axis < 3; ++axis) interior_[axis] = pass_.interior(axis, extent[axis]);
-    plain_ = whole_blocks(interior_[X], tile.at[X]);
+    const Range plain = whole_blocks(interior_[X], tile.at[X]);
+    sweep_.plain[0] = static_cast<int>(plain.lo);
+    sweep_.plain[1] = static_cast<int>(plain.hi);
     for (int level = 0; level < depth_; ++level) {
       const int delay = level * code.pipeline.latency;
       active_ticks_.push_back(needed(Z, level).grown(0, code.pipeline.longest_lag).moved(delay));
@@ -125,7 +127,8 @@ class Walk {
 
   bool tick_is_plain() const {
     if (pass_.rank > 1) return interior_[Z].contains(Range{sweep_.at[Z] - tail(), sweep_.at[Z] + 1});
-    return interior_[X].contains(Range{sweep_.at[X] - std::int64_t{tail()} * tile_.x_step, sweep_.at[X] + code_.schedule.width});
+    const Range pieces = Range{tick_ - tail(), tick_ + 1} & Range{0, tile_.size[Z]};
+    return interior_[X].contains(Range{pieces.lo * tile_.x_step, (pieces.hi - 1) * tile_.x_step + tile_.size[X]}.moved(tile_.at[X]));
   }
 
   void sweep_row(bool plain) {
@@ -135,9 +138,7 @@ class Walk {
     for (const Mark* mark = mark_; mark->at[Z] <= tick_ && sweep_.hook == nullptr; ++mark) {
       if (mark->at[Y] == row_) sweep_.hook = [](void* walk, int level, int block) { static_cast<Walk*>(walk)->apply_marks(level, block); };
     }
-    plain = plain && interior_[Y].contains(sweep_.at[Y]) && sweep_.hook == nullptr;
-    sweep_.plain[0] = plain && pass_.rank > 1 ? static_cast<int>(plain_.lo) : 0;
-    sweep_.plain[1] = !plain ? 0 : pass_.rank > 1 ? static_cast<int>(plain_.hi) : sweep_.blocks;
+    sweep_.careful = plain && interior_[Y].contains(sweep_.at[Y]) && sweep_.hook == nullptr ? 0 : 1;
     for (const Inlet& inlet : inlets_) aim(inlet);
     code_.sweep(&sweep_);
     for (Outlet& outlet : outlets_) collect(outlet);
@@ -236,7 +237,6 @@ class Walk {
   std::vector<Range> active_ticks_;  ///< For each level, when it has work.
   std::vector<Range> active_rows_;
   Box interior_{};
-  Range plain_;
   emit::Sweep sweep_{};
   int tick_ = 0;
   int row_ = 0;

@@ -76,8 +76,7 @@ class CudaDevice : public Device {
 
   std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule, bool cached_only) override {
     const std::string text = source(*pass, schedule);
-    std::vector<std::string> options = compiler_options(capability_, pass->fast_math);
-    if (schedule.in_order != 0) options.emplace_back("--ptxas-options=-O1");
+    const std::vector<std::string> options = compiler_options(capability_, pass->fast_math);
     const std::string key = fmt::format("NVRTC {} {}\n{}", nvrtc_.version(), fmt::join(options, " "), text);
     const auto cubin = cache_.fetch(key, !cached_only, [&] { return nvrtc_.compile(text, options); });
     return cubin ? load_program(context_, std::move(pass), schedule, *cubin) : nullptr;

@@ -28,7 +28,7 @@ class CudaProgram : public Program {
  public:
   CudaProgram(std::shared_ptr<const Context> context, std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule, const std::string& cubin)
       : context_(std::move(context)), pass_(std::move(pass)), schedule_(schedule), pipeline_(lower::make_pipeline(*pass_, lower::Neighbours::all)),
-        slots_(*pass_), tiler_(*pass_, pipeline_, schedule, emit::gpu_granule(*pass_), (schedule.hint & 4 ? 4 : 2) * emit::gpu_granule(*pass_)), tick_cost_(emit::gpu_tick_costs(*pass_, pipeline_, schedule)),
+        slots_(*pass_), tiler_(*pass_, pipeline_, schedule, emit::gpu_granule(*pass_), 2 * emit::gpu_granule(*pass_)), tick_cost_(emit::gpu_tick_costs(*pass_, pipeline_, schedule)),
         shared_bytes_(emit::gpu_shared_bytes(*pass_, pipeline_, schedule)), units_(context_->attribute(multiprocessors)) {
     Handle module = nullptr;
     context_->call("loading a kernel", &Driver::load_module, &module, cubin.data());
