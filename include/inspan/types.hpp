@@ -13,8 +13,8 @@ namespace inspan {
 enum class Type : std::uint8_t { boolean, int32, int64, float32, float64 };
 
 template <class T>
-concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> ||
-    std::same_as<T, std::int64_t>;
+concept Element =
+    std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> || std::same_as<T, std::int64_t>;
 
 template <class T>
 concept Number = std::integral<T> || std::floating_point<T>;

@@ -105,6 +105,8 @@ void run_on(const std::vector<int>& cores) {
   sched_setaffinity(0, bytes, set.data());
 }
 
+int current_core() { return sched_getcpu(); }
+
 std::optional<int> core_quota() {
   std::optional<int> cores;
   for (const fs::path& cgroup : cgroups("cpu")) {

@@ -22,6 +22,13 @@ Isa best_isa() {
   return isa;
 }
 
+CoreSpeed core_speed(Isa isa) {
+  if (!__builtin_cpu_is("amd")) return {3.0e9, isa == Isa::avx512 ? 1.9 : 2.6, 14e9, 0.85};
+  // Before Zen 5, which brought this feature, a 512-bit operation takes two turns.
+  const bool halved = isa == Isa::avx512 && !__builtin_cpu_supports("avx512vp2intersect");
+  return {3.8e9, halved ? 1.8 : 3.6, 40e9, 0.5};
+}
+
 FloatMode::FloatMode(bool flush_subnormals) : saved_(__builtin_ia32_stmxcsr()) {
   constexpr unsigned traps_masked = 0x1f80;
   constexpr unsigned flush = 0x8040;
@@ -35,6 +42,7 @@ void fence_streaming_stores() { __builtin_ia32_sfence(); }
 #elif defined(__aarch64__)
 
 Isa best_isa() { return Isa::neon; }
+CoreSpeed core_speed(Isa /*isa*/) { return {2.8e9, 2.5, 20e9, 0.7}; }
 
 FloatMode::FloatMode(bool flush_subnormals) {
   constexpr std::uint64_t flush = 1 << 24;

@@ -11,6 +11,15 @@ enum class Isa : std::uint8_t { none, neon, avx2, avx512 };
 Isa best_isa();
 std::string_view name_of(Isa isa);
 
+/// Typical of one core of this family of processors.
+struct CoreSpeed {
+  double hertz;
+  double vectors_per_cycle;  ///< Of a mix of additions, multiplications and shuffles.
+  double memory_bytes_per_s;
+  double sharing;  ///< With n cores, the memory's rate is n to this power times one core's.
+};
+CoreSpeed core_speed(Isa isa);
+
 /// Puts this thread in round-to-nearest mode with traps off, whatever the program had chosen, until destroyed.
 class FloatMode {
  public:

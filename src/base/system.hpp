@@ -23,6 +23,7 @@ std::vector<int> allowed_cores();
 /// How many cores' worth of time a cgroup grants, if it sets a limit.
 std::optional<int> core_quota();
 void run_on(const std::vector<int>& cores);
+int current_core();
 
 std::string processor_name();
 /// Of one core's data cache at level 1, 2 or 3; 0 if unknown.

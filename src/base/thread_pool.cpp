@@ -7,6 +7,20 @@
 
 namespace inspan {
 
+namespace {
+
+/// Linux may wake a thread on its waker's core, and then leave the two taking turns there while another core idles.
+void leave_core() {
+  const std::vector<int> allowed = system::allowed_cores();
+  std::vector<int> others = allowed;
+  std::erase(others, system::current_core());
+  if (others.empty()) return;
+  system::run_on(others);
+  system::run_on(allowed);
+}
+
+}  // namespace
+
 ThreadPool::~ThreadPool() {
   job_ = -1;
   job_.notify_all();
@@ -24,6 +38,7 @@ void ThreadPool::serve(int worker) {
     int places = places_;
     while (places > 0 && !places_.compare_exchange_weak(places, places - 1)) {
     }
+    if (cores_.empty() && system::current_core() == callers_core_) leave_core();
     if (places <= 0) continue;
     take_items(worker);
     ++finished_;
@@ -45,6 +60,7 @@ void ThreadPool::run(std::int64_t items, int workers, const std::function<void(s
   next_ = 0;
   finished_ = 0;
   if (helpers > 0) {
+    callers_core_ = system::current_core();
     places_ = helpers;
     job_ = job_ % (1 << 30) + 1;
     job_.notify_all();

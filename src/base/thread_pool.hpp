@@ -52,6 +52,7 @@ class ThreadPool {
   const std::function<void(std::int64_t, int)>* work_ = nullptr;
   std::int64_t items_ = 0;
   std::atomic<std::int64_t> next_{0};
+  std::atomic<int> callers_core_{-1};
   std::atomic<int> job_{0};       ///< Counts jobs; -1 ends the threads.
   std::atomic<int> places_{0};    ///< How many more threads may join the current job.
   std::atomic<int> finished_{0};  ///< Threads that joined it and have left.

@@ -46,7 +46,8 @@ struct View {
 
   /// Of any cell, as a number: it may lie outside the allocation.
   std::intptr_t address(const Index3& at) const {
-    return reinterpret_cast<std::intptr_t>(base) + (at[Z] - first[Z]) * stride[Z] + (at[Y] - first[Y]) * stride[Y] + (at[X] - first[X]) * stride[X];
+    return reinterpret_cast<std::intptr_t>(base) + (at[Z] - first[Z]) * stride[Z] + (at[Y] - first[Y]) * stride[Y] +
+           (at[X] - first[X]) * stride[X];
   }
   std::byte* cell(const Index3& at) const { return reinterpret_cast<std::byte*>(address(at)); }  // NOLINT(*-int-to-ptr)
 };
@@ -54,8 +55,8 @@ struct View {
 /// `region.depth` steps of a pass, to store `region.output`. Pointers are into the device's memory.
 struct Launch {
   lower::Region region;
-  std::vector<View> inputs;   ///< By field.
-  std::vector<View> outputs;  ///< By field. One is its own input only if no other cell reads it.
+  std::vector<View> inputs;              ///< By field.
+  std::vector<View> outputs;             ///< By field. One is its own input only if no other cell reads it.
   std::span<const ir::Bits> uniforms{};  ///< On the host: all of the pass's, for each step.
   std::span<const lower::Site> sites{};  ///< On the host, sources first.
   double* series = nullptr;              ///< For each step, what each site adds or records.
@@ -115,7 +116,8 @@ class Device {
 
   virtual std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const = 0;
   /// Blocks for as long as the compiler takes. With `cached_only` it returns null instead of starting one.
-  virtual std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule, bool cached_only) = 0;
+  virtual std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,
+                                           bool cached_only) = 0;
   /// A program of depth 1 that needs no compiler, or null if the device has none.
   virtual std::shared_ptr<Program> interpret(std::shared_ptr<const lower::Pass> pass) = 0;
 

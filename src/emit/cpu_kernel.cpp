@@ -25,14 +25,18 @@ struct Kernel {
 class LevelPrinter : Printer {
  public:
   LevelPrinter(Text& text, const lower::Body& body, const Kernel& kernel)
-      : Printer(text, body, kernel.layout.lanes), kernel_(kernel), lanes_(kernel.layout.lanes), nodes_(body.graph.reachable(body.values)) {}
+      : Printer(text, body, kernel.layout.lanes),
+        kernel_(kernel),
+        lanes_(kernel.layout.lanes),
+        nodes_(body.graph.reachable(body.values)) {}
 
   /// The tests of X that are the same at every level.
   void print_masks() {
     std::vector<Cell> block;
     for (int i = 0; i < kernel_.schedule.cells; ++i) block.push_back({0, i});
     for (const ir::Id id : nodes_) {
-      if (kernel_.pass.rank > 1 && body_.graph[id].op == ir::Op::edge && body_.graph[id].slot / 2 == X) compute(id, block);
+      if (kernel_.pass.rank > 1 && body_.graph[id].op == ir::Op::edge && body_.graph[id].slot / 2 == X)
+        compute(id, block);
     }
   }
 
@@ -40,7 +44,8 @@ class LevelPrinter : Printer {
     const int stages = count(body_.values);
     for (int first = 0; first < kernel_.schedule.cells; first += kernel_.schedule.unroll) {
       std::vector<Cell> group;
-      for (int i = first; i < std::min(first + kernel_.schedule.unroll, kernel_.schedule.cells); ++i) group.push_back({0, i});
+      for (int i = first; i < std::min(first + kernel_.schedule.unroll, kernel_.schedule.cells); ++i)
+        group.push_back({0, i});
       for (int stage = 0; stage < stages; ++stage) {
         compute(body_.values[stage], group);
         if (kernel_.layout.slots[stage] > 0) push(stage, group);
@@ -48,7 +53,8 @@ class LevelPrinter : Printer {
     }
     for (int c = 0; c < count(kernel_.pass.channels); ++c) {
       const int exit = kernel_.pass.channels[c].exit;
-      for (int i = 0; exit >= 0 && i < kernel_.schedule.cells; ++i) text_("{} = {};", carried(c, {0, i}), value(exit, {0, i}));
+      for (int i = 0; exit >= 0 && i < kernel_.schedule.cells; ++i)
+        text_("{} = {};", carried(c, {0, i}), value(exit, {0, i}));
     }
   }
 
@@ -60,19 +66,24 @@ class LevelPrinter : Printer {
   void push(int stage, std::span<const Cell> group) {
     for (const ir::Id id : nodes_) {
       const ir::Node& node = body_.graph[id];
-      if (node.op == ir::Op::tap && node.slot == stage && node.offset[Z] == kernel_.layout.slots[stage] && node.offset[Y] == 0) compute(id, group);
+      if (node.op == ir::Op::tap && node.slot == stage && node.offset[Z] == kernel_.layout.slots[stage] &&
+          node.offset[Y] == 0)
+        compute(id, group);
     }
-    for (const Cell cell : group) text_("*({}*)({}) = {};", type_name(type(stage)), address(stage, 0, 0, cell.column * lanes_), value(stage, cell));
+    for (const Cell cell : group)
+      text_("*({}*)({}) = {};", type_name(type(stage)), address(stage, 0, 0, cell.column * lanes_), value(stage, cell));
   }
 
   std::string address(int stage, int age, int dy, int column) const {
-    return fmt::format("at{} + slot{}_{} + {}", size(stage), stage, age % kernel_.layout.slots[stage], dy * kernel_.layout.row_bytes + column * size(stage));
+    return fmt::format("at{} + slot{}_{} + {}", size(stage), stage, age % kernel_.layout.slots[stage],
+                       dy * kernel_.layout.row_bytes + column * size(stage));
   }
 
   std::string vector(int stage, int age, int dy, int i) {
     if (age == 0 && dy == 0 && i >= 0) return value(stage, {0, i});
-    return once(fmt::format("{} {} {} {}", stage, age, dy, i), type(stage),
-                [&] { return fmt::format("*(const {}*)({})", type_name(type(stage)), address(stage, age, dy, i * lanes_)); });
+    return once(fmt::format("{} {} {} {}", stage, age, dy, i), type(stage), [&] {
+      return fmt::format("*(const {}*)({})", type_name(type(stage)), address(stage, age, dy, i * lanes_));
+    });
   }
 
   std::string tap(const ir::Node& node, Cell cell) override {
@@ -107,7 +118,8 @@ class LevelPrinter : Printer {
   }
 
   std::string room(int axis, int side, int lag) override {
-    const std::string cells = side == 0 ? position(axis, lag) : fmt::format("s.extent[{}] - 1 - {}", axis, position(axis, lag));
+    const std::string cells =
+        side == 0 ? position(axis, lag) : fmt::format("s.extent[{}] - 1 - {}", axis, position(axis, lag));
     return axis == X ? fmt::format("nearby({})", cells) : cells;
   }
 
@@ -134,8 +146,12 @@ void print_hook(Text& text, const Kernel& kernel) {
 
 /// Cache lines that a level asks for, and vectors that it writes out. Bursts of either would stall the core, so they
 /// are spread over the levels.
-int lines_per_level(const Kernel& kernel, int lines) { return static_cast<int>(ceil_div(lines, kernel.schedule.depth)); }
-int lines_in_block(const Kernel& kernel, const Channel& channel) { return static_cast<int>(ceil_div(kernel.block_bytes(channel.type), cache_line)); }
+int lines_per_level(const Kernel& kernel, int lines) {
+  return static_cast<int>(ceil_div(lines, kernel.schedule.depth));
+}
+int lines_in_block(const Kernel& kernel, const Channel& channel) {
+  return static_cast<int>(ceil_div(kernel.block_bytes(channel.type), cache_line));
+}
 
 void print_traffic(Text& text, const Kernel& kernel) {
   for (int c = 0; c < count(kernel.pass.channels); ++c) {
@@ -144,7 +160,7 @@ void print_traffic(Text& text, const Kernel& kernel) {
       text("if (ahead{0} < ahead_end{0}) prefetch(ahead{0});", c);
     }
     for (int i = 0; channel.stored && i < lines_per_level(kernel, kernel.schedule.cells); ++i) {
-      text("if (flushed{0} < streamed{0}) flush({1}, port[{0}], flushed{0}, 1);", c, type_name(channel.type));
+      text("if (flushed{0} < due{0}) flush({1}, port[{0}], flushed{0}, s.stream);", c, type_name(channel.type));
     }
   }
 }
@@ -153,7 +169,8 @@ void print_levels(Text& text, const Kernel& kernel, lower::Axes edges) {
   const lower::Body body = lower::make_body(kernel.pass, kernel.pipeline, edges);
   LevelPrinter level(text, body, kernel);
   level.print_masks();
-  text("for (int level = s.levels[0]; level < s.levels[1]; ++level, at4 += {0}, at8 += {0}) {{", kernel.layout.level_bytes);
+  text("for (int level = s.levels[0]; level < s.levels[1]; ++level, at4 += {0}, at8 += {0}) {{",
+       kernel.layout.level_bytes);
   text("const Uniform* uniforms = (const Uniform*)s.uniforms + level * {};", kernel.pass.uniforms.size());
   print_traffic(text, kernel);
   level.print();
@@ -166,12 +183,17 @@ void print_entry(Text& text, const Kernel& kernel, int c) {
   const std::string_view type = type_name(channel.type);
   const int bytes = kernel.block_bytes(channel.type);
   if (channel.entry >= 0) {
-    text("const char* from{0} = block >= port[{0}].direct_lo && block < port[{0}].direct_hi ? port[{0}].direct : port[{0}].staged;", c);
-    text("const char *ahead{0} = port[{0}].ahead + block * {1}, *ahead_end{0} = ahead{0} + (s.stream ? {1} : 0);", c, bytes);
+    text(
+        "const char* from{0} = block >= port[{0}].direct_lo && block < port[{0}].direct_hi ? port[{0}].direct : "
+        "port[{0}].staged;",
+        c);
+    text("const char *ahead{0} = port[{0}].ahead + block * {1}, *ahead_end{0} = ahead{0} + {1};", c, bytes);
   }
   if (channel.stored) {
-    text("long flushed{0} = block * {1}, due{0} = port[{0}].vectors < flushed{0} + {1} ? port[{0}].vectors : flushed{0} + {1};", c, kernel.schedule.cells);
-    text("const long streamed{0} = s.stream ? due{0} : 0;", c);
+    text(
+        "long flushed{0} = block * {1}, due{0} = port[{0}].vectors < flushed{0} + {1} ? port[{0}].vectors : flushed{0} "
+        "+ {1};",
+        c, kernel.schedule.cells);
   }
   for (int i = 0; i < kernel.schedule.cells; ++i) {
     const std::string load = fmt::format("((const {}_unaligned*)(from{} + block * {}))[{}]", type, c, bytes, i);
@@ -185,25 +207,28 @@ void print_exit(Text& text, const Kernel& kernel, int c) {
   const std::string_view type = type_name(channel.type);
   const int cells = kernel.schedule.cells;
   if (channel.entry >= 0) text("while (ahead{0} < ahead_end{0}) prefetch(ahead{0});", c);
-  if (channel.stored) {
-    text("while (flushed{0} < streamed{0}) flush({1}, port[{0}], flushed{0}, 1);", c, type);
-    text("while (flushed{0} < due{0}) flush({1}, port[{0}], flushed{0}, 0);", c, type);
+  if (channel.stored) text("while (flushed{0} < due{0}) flush({1}, port[{0}], flushed{0}, s.stream);", c, type);
+  if (channel.stored && is_float(channel.type)) {
+    text.line("if (s.last) {");
+    for (int i = 0; i < cells; ++i) text("c{0}_{1} = canonical_{2}(c{0}_{1});", c, i, type);
+    text.line("}");
   }
   for (int i = 0; channel.leaves() && i < cells; ++i) text("result{0}[{1}] = c{0}_{1};", c, i);
-  if (!channel.stored || !is_float(channel.type)) return;
-  text("for (int i = 0; s.last && i < {0}; ++i) result{1}[i] = canonical_{2}(result{1}[i]);", cells, c, type);
 }
 
 }  // namespace
 
-LineLayout::LineLayout(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule, Isa isa)
+LineLayout::LineLayout(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule,
+                       Isa isa)
     : lanes(vector_bytes(isa) / pass.widest) {
   // Taps beside a row land in the next one, and only cells that are thrown away use them.
   for (int stage = 0; stage < count(pass.stages); ++stage) {
     const lower::DelayLine& line = pipeline.lines[stage];
     const Type type = pass.stages[stage].type;
     slots.push_back(line.length + (line.oldest_behind ? 1 : 0));
-    slot_bytes.push_back(static_cast<int>(round_up(std::int64_t{schedule.width} * (type == Type::boolean ? pass.widest : size_of(type)), cache_line) | cache_line));
+    slot_bytes.push_back(static_cast<int>(
+        round_up(std::int64_t{schedule.width} * (type == Type::boolean ? pass.widest : size_of(type)), cache_line) |
+        cache_line));
     start.push_back(static_cast<int>(level_bytes));
     level_bytes += std::int64_t{slots.back()} * slot_bytes.back();
   }
@@ -212,7 +237,8 @@ LineLayout::LineLayout(const lower::Pass& pass, const lower::Pipeline& pipeline,
   bytes = 2 * first_row + schedule.height * row_bytes;
 }
 
-std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule, Isa isa) {
+std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule,
+                       Isa isa) {
   const Kernel kernel{pass, pipeline, schedule, isa, {pass, pipeline, schedule, isa}};
   const LineLayout& layout = kernel.layout;
   const int block_cells = schedule.cells * layout.lanes;
@@ -225,12 +251,14 @@ std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline,
   for (int stage = 0; stage < count(pass.stages); ++stage) {
     const int slots = layout.slots[stage];
     for (int age = 0; age < slots; ++age) {
-      text("const long slot{}_{} = {} + (s.tick + {}) % {} * {};", stage, age, layout.start[stage], slots - age, slots, layout.slot_bytes[stage]);
+      text("const long slot{}_{} = {} + (s.tick + {}) % {} * {};", stage, age, layout.start[stage], slots - age, slots,
+           layout.slot_bytes[stage]);
     }
   }
   text.line("for (int block = 0; block < s.blocks; ++block) {");
   text("const long long x = s.at[2] + block * {};", block_cells);
-  for (const int size : {4, 8}) text("char* at{} = s.lines + s.levels[0] * {}l + block * {};", size, layout.level_bytes, block_cells * size);
+  for (const int size : {4, 8})
+    text("char* at{} = s.lines + s.levels[0] * {}l + block * {};", size, layout.level_bytes, block_cells * size);
   for (int c = 0; c < count(pass.channels); ++c) print_entry(text, kernel, c);
   if (pass.points || pass.has_rim(Z) || pass.has_rim(Y) || (pass.rank == 1 && pass.has_rim(X))) {
     text.line("if (s.careful) {");

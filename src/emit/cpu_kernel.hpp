@@ -21,7 +21,7 @@ namespace inspan::emit {
 //   careful         whether the row needs the code that serves every case
 //   plain           if not, the blocks that meet no rim of X
 //   levels          the steps that still matter for this row
-//   stream          whether the arrays are too large for the cache: rows are then prefetched, and stored past it
+//   stream          whether stores should bypass the cache
 //   last            as Launch::last
 //   hook            if not null, applies sources and probes to `result` after each level of a careful row
 // NOLINTBEGIN(*-avoid-c-arrays)
@@ -61,10 +61,10 @@ INSPAN_SHARED(
 struct LineLayout {
   LineLayout(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule, Isa isa);
 
-  int lanes;                     ///< Cells in a vector.
-  std::vector<int> slots;        ///< Of each stage. A new row takes the place of the oldest where it can.
-  std::vector<int> start;        ///< Of each stage's first cell within a level, in bytes.
-  std::vector<int> slot_bytes;   ///< Of each stage.
+  int lanes;                    ///< Cells in a vector.
+  std::vector<int> slots;       ///< Of each stage. A new row takes the place of the oldest where it can.
+  std::vector<int> start;       ///< Of each stage's first cell within a level, in bytes.
+  std::vector<int> slot_bytes;  ///< Of each stage.
   std::int64_t level_bytes = 0;
   std::int64_t row_bytes = 0;
   std::int64_t first_row = 0;  ///< In bytes from the start.
@@ -74,7 +74,8 @@ struct LineLayout {
 int vector_bytes(Isa isa);
 
 /// C with GCC's vector extensions, which needs no headers.
-std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule, Isa isa);
+std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule,
+                       Isa isa);
 
 /// The types and functions that the table of operations names, for vectors of `lanes` cells.
 std::string vector_dialect(Isa isa, int widest);

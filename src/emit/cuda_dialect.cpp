@@ -179,10 +179,14 @@ typedef Extreme<0> Max;
 
 std::string cuda_dialect(const lower::Pass& pass) {
   std::string text = fmt::format("{}{}\n{}\n{}", shared_declarations(), lower::tile_types, gpu_types, scalars);
-  if (std::none_of(pass.channels.begin(), pass.channels.end(), [](const auto& c) { return c.reduction.has_value(); })) return text;
+  if (std::none_of(pass.channels.begin(), pass.channels.end(), [](const auto& c) { return c.reduction.has_value(); }))
+    return text;
   using ir::Accumulator;
-  return text + fmt::format("enum {{ limb_bits = {}, nan_word = {}, plus_infinity_word = {}, minus_infinity_word = {}, key_word = {} }};\n{}",
-                            Accumulator::limb_bits, Accumulator::nan_word, Accumulator::plus_infinity_word, Accumulator::minus_infinity_word, Accumulator::key_word, reductions);
+  return text + fmt::format(
+                    "enum {{ limb_bits = {}, nan_word = {}, plus_infinity_word = {}, minus_infinity_word = {}, "
+                    "key_word = {} }};\n{}",
+                    Accumulator::limb_bits, Accumulator::nan_word, Accumulator::plus_infinity_word,
+                    Accumulator::minus_infinity_word, Accumulator::key_word, reductions);
 }
 
 }  // namespace inspan::emit

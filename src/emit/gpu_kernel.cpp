@@ -15,11 +15,13 @@ void each_channel(const GpuWalk& walk, Visit visit) {
 
 template <class Visit>
 void each_cell(const GpuWalk& walk, Visit visit) {
-  for (int cell = 0; cell < walk.schedule.rows * walk.schedule.cells; ++cell) visit(cell / walk.schedule.cells, cell % walk.schedule.cells);
+  for (int cell = 0; cell < walk.schedule.rows * walk.schedule.cells; ++cell)
+    visit(cell / walk.schedule.cells, cell % walk.schedule.cells);
 }
 
 bool any_trades(const GpuWalk& walk) {
-  return std::any_of(walk.pass.channels.begin(), walk.pass.channels.end(), [&](const Channel& channel) { return walk.trades(channel.type); });
+  return std::any_of(walk.pass.channels.begin(), walk.pass.channels.end(),
+                     [&](const Channel& channel) { return walk.trades(channel.type); });
 }
 
 /// Puts a row's cells in the threads that store them.
@@ -47,7 +49,9 @@ std::string leaving_row(const GpuWalk& walk, const Channel& channel, std::string
 
 void print_exit_setup(const GpuWalk& walk, int c, const Channel& channel) {
   if (channel.reduction) {
-    walk.text("{} total{} = {{a.launch.accumulators + {}}};", std::array{"Sum", "Min", "Max"}.at(static_cast<std::size_t>(*channel.reduction)), c, channel.reduction_slot * ir::Accumulator::size);
+    walk.text("{} total{} = {{a.launch.accumulators + {}}};",
+              std::array{"Sum", "Min", "Max"}.at(static_cast<std::size_t>(*channel.reduction)), c,
+              channel.reduction_slot * ir::Accumulator::size);
   }
   if (!channel.stored) return;
   walk.text("const GpuArray& out{} = a.arrays[{}];", c, walk.slots.slot(channel, true));
@@ -63,7 +67,9 @@ void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
   const bool by_cell = channel.reduction || (walk.pass.rank == 1 && walk.meets(X));
   const int cells = by_cell ? 1 : 16 / size_of(channel.type);
   if (!by_cell && walk.trades(channel.type)) print_trade(walk, c, channel.type);
-  const std::string unless = walk.schedule.depth == 1 && channel.copy_of >= 0 ? fmt::format(" & !(a.launch.unwritten >> {} & 1)", channel.input.field) : "";
+  const std::string unless = walk.schedule.depth == 1 && channel.copy_of >= 0
+                                 ? fmt::format(" & !(a.launch.unwritten >> {} & 1)", channel.input.field)
+                                 : "";
   text("const bool due{} = (u32){} < (u32)tile.size[0]{};", c, leaving_row(walk, channel), unless);
   each_cell(walk, [&](int j, int i) {
     if (i % cells != 0) return;
@@ -72,10 +78,13 @@ void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
     if (channel.reduction) return text("if ({0}) total{1}.add(c{1}[{2}][{3}]);", wanted, c, j, i);
     std::vector<std::string> values;
     for (int k = i; k < i + cells; ++k) values.push_back(fmt::format("canonical_{}(c{}[{}][{}])", type, c, j, k));
-    text("write_if({0}, to{1} + {2} * out{1}.stride[1] + {3} * {4}, {5});", wanted, c, j, shift, size_of(channel.type), fmt::join(values, ", "));
+    text("write_if({0}, to{1} + {2} * out{1}.stride[1] + {3} * {4}, {5});", wanted, c, j, shift, size_of(channel.type),
+         fmt::join(values, ", "));
   });
   if (!channel.stored) return;
-  text("to{} += {};", c, walk.pass.rank == 1 ? fmt::format("tile.x_step * {}", size_of(channel.type)) : fmt::format("out{}.stride[0]", c));
+  text(
+      "to{} += {};", c,
+      walk.pass.rank == 1 ? fmt::format("tile.x_step * {}", size_of(channel.type)) : fmt::format("out{}.stride[0]", c));
 }
 
 /// Sources and probes. `mark` is the first one whose row may still be in the pipeline.
@@ -89,11 +98,13 @@ void print_marks(const GpuWalk& walk) {
   each_channel(walk, [&](int c, const Channel& channel) {
     if (!channel.stored) return;
     const std::string_view type = type_name(channel.type);
-    text("if (m->channel == {} && m->at[0] == tick - level * {} - {}) {{", c, walk.pipeline.latency, walk.pipeline.lag[channel.exit]);
+    text("if (m->channel == {} && m->at[0] == tick - level * {} - {}) {{", c, walk.pipeline.latency,
+         walk.pipeline.lag[channel.exit]);
     text("{} value = 0;", type);
     each_cell(walk, [&](int j, int i) { text("value = j == {0} && i == {1} ? c{2}[{0}][{1}] : value;", j, i, c); });
     text("if (m->adds) value += ({})sample; else sample = value;", type);
-    each_cell(walk, [&](int j, int i) { text("c{2}[{0}][{1}] = j == {0} && i == {1} ? value : c{2}[{0}][{1}];", j, i, c); });
+    each_cell(walk,
+              [&](int j, int i) { text("c{2}[{0}][{1}] = j == {0} && i == {1} ? value : c{2}[{0}][{1}];", j, i, c); });
     text.line("}");
   });
   text.line("}");
@@ -169,9 +180,11 @@ std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline
   text.verbatim(cuda_dialect(pass));
   text("struct Arguments {{ GpuLaunch launch; GpuArray arrays[{}]; Uniform uniforms[{}][{}]; }};",
        std::max(count(slots.read) + count(slots.written), 1), schedule.depth, std::max(count(pass.uniforms), 1));
-  text(R"(extern "C" __global__ void __launch_bounds__({}, {}) walk(const __grid_constant__ Arguments a) {{)", schedule.threads(), schedule.resident);
+  text(R"(extern "C" __global__ void __launch_bounds__({}, {}) walk(const __grid_constant__ Arguments a) {{)",
+       schedule.threads(), schedule.resident);
   text.line("const Tile tile = a.launch.tiles[blockIdx.x];");
-  text("const int column = threadIdx.x * {}, row = {};", schedule.cells, pass.rank == 3 ? fmt::format("threadIdx.y * {}", schedule.rows) : "0");
+  text("const int column = threadIdx.x * {}, row = {};", schedule.cells,
+       pass.rank == 3 ? fmt::format("threadIdx.y * {}", schedule.rows) : "0");
   text("const i64 x = tile.at[2] + column, y = {};", pass.rank == 3 ? "tile.at[1] + row" : "0");
   text("const int depth = {};", schedule.any_depth ? "a.launch.depth" : std::to_string(schedule.depth));
   text("const int tail = (depth - 1) * {} + {};", pipeline.latency, pipeline.longest_lag);

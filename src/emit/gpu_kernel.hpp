@@ -49,9 +49,11 @@ int gpu_granule(const lower::Pass& pass);
 std::vector<lower::Axes> gpu_variants(const lower::Pass& pass, const lower::Schedule& schedule);
 
 /// About how many instructions a thread spends on a tick.
-double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule, bool at_edge);
+double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule,
+                     bool at_edge);
 /// The same for each set of edges.
-std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
+std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipeline& pipeline,
+                                     const lower::Schedule& schedule);
 
 std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth);
 

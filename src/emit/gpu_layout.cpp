@@ -6,7 +6,9 @@ namespace {
 
 using lower::Channel;
 
-int place(const std::vector<int>& fields, int field) { return static_cast<int>(std::find(fields.begin(), fields.end(), field) - fields.begin()); }
+int place(const std::vector<int>& fields, int field) {
+  return static_cast<int>(std::find(fields.begin(), fields.end(), field) - fields.begin());
+}
 
 }  // namespace
 
@@ -18,7 +20,9 @@ int gpu_granule(const lower::Pass& pass) {
 std::vector<lower::Axes> gpu_variants(const lower::Pass& pass, const lower::Schedule& schedule) {
   const lower::Axes sides = 1U << X | (pass.rank == 3 ? 1U << Y : 0);
   const lower::Axes all = sides | (pass.rank > 1 ? 1U << Z : 0);
-  const auto displaced = [](const Channel& c) { return c.input.scale != Scale::same || c.input.offset != ir::Offset{}; };
+  const auto displaced = [](const Channel& c) {
+    return c.input.scale != Scale::same || c.input.offset != ir::Offset{};
+  };
   if (schedule.variants == 1 || std::any_of(pass.channels.begin(), pass.channels.end(), displaced)) return {all};
   if (schedule.variants == 2 || sides == all) return {0, all};
   return {0, sides, all};
@@ -41,15 +45,18 @@ std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth) {
          depth * std::max<std::size_t>(pass.uniforms.size(), 1) * sizeof(ir::Bits);
 }
 
-double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule, bool at_edge) {
+double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule,
+                     bool at_edge) {
   const double moves = load.line_bytes / 4.0 * (schedule.unroll == 1 ? 0.9 : schedule.unroll == 2 ? 0.45 : 0.1);
-  const double exchanges = pass.widest / 4.0 * (2.0 * load.shifted_cells / schedule.cells + 1.0 * load.rows_beside / schedule.rows);
+  const double exchanges =
+      pass.widest / 4.0 * (2.0 * load.shifted_cells / schedule.cells + 1.0 * load.rows_beside / schedule.rows);
   const double level = load.operations + moves + exchanges;
   const double ends = (load.read_bytes + load.written_bytes) * (at_edge ? 0.75 : 0.5);
   return schedule.cells * schedule.rows * (schedule.depth * level * (at_edge ? 1.15 : 1) + ends) + (at_edge ? 50 : 20);
 }
 
-std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
+std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipeline& pipeline,
+                                     const lower::Schedule& schedule) {
   std::array<double, 8> costs{};
   const std::vector<lower::Axes> variants = gpu_variants(pass, schedule);
   for (auto variant = variants.rbegin(); variant != variants.rend(); ++variant) {
@@ -61,7 +68,8 @@ std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipel
   return costs;
 }
 
-Inbox::Inbox(const lower::Pass& pass, const lower::Schedule& schedule) : slots(schedule.prefetch > 0 ? schedule.prefetch + 1 : 0) {
+Inbox::Inbox(const lower::Pass& pass, const lower::Schedule& schedule)
+    : slots(schedule.prefetch > 0 ? schedule.prefetch + 1 : 0) {
   for (const Channel& channel : pass.channels) {
     start.push_back(slot_bytes);
     slot_bytes += channel.reduction ? 0 : schedule.height * schedule.width * size_of(channel.type);
@@ -75,7 +83,8 @@ int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, c
   return Seams(pass, pipeline, schedule).bytes + inbox.slots * inbox.slot_bytes;
 }
 
-Seams::Seams(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) : lines(pass.stages.size()) {
+Seams::Seams(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule)
+    : lines(pass.stages.size()) {
   for (int stage = 0; stage < count(lines); ++stage) {
     const lower::DelayLine& delay = pipeline.lines[stage];
     Line& line = lines[stage];
@@ -91,7 +100,8 @@ Seams::Seams(const lower::Pass& pass, const lower::Pipeline& pipeline, const low
     line.slot_bytes = schedule.height / schedule.rows * patch_bytes;
     line.start = level_bytes;
     level_bytes += line.slots * line.slot_bytes;
-    padding = std::max(padding, static_cast<int>(ceil_div(std::max(delay.rows[0], delay.rows[1]), schedule.rows)) * patch_bytes);
+    padding = std::max(padding,
+                       static_cast<int>(ceil_div(std::max(delay.rows[0], delay.rows[1]), schedule.rows)) * patch_bytes);
   }
   bytes = schedule.depth * level_bytes + 2 * padding;
 }

@@ -13,7 +13,8 @@ int pack_cells(Type type, int cells) { return std::min(16 / size_of(type), cells
 
 class LevelPrinter : Printer {
  public:
-  LevelPrinter(const GpuWalk& walk, const lower::Body& body) : Printer(walk.text, body, 1), walk_(walk), schedule_(walk.schedule) {
+  LevelPrinter(const GpuWalk& walk, const lower::Body& body)
+      : Printer(walk.text, body, 1), walk_(walk), schedule_(walk.schedule) {
     for (int row = 0; row < schedule_.rows; ++row) {
       for (int column = 0; column < schedule_.cells; ++column) patch_.push_back({row, column});
     }
@@ -41,7 +42,8 @@ class LevelPrinter : Printer {
   Type type(int stage) const { return walk_.pass.stages[stage].type; }
 
   std::string own(int stage, int age, Cell cell) const {
-    return age == 0 ? value(stage, cell) : fmt::format("line{}[level][{}][{}][{}]", stage, age - 1, cell.row, cell.column);
+    return age == 0 ? value(stage, cell)
+                    : fmt::format("line{}[level][{}][{}][{}]", stage, age - 1, cell.row, cell.column);
   }
 
   /// The pack of cells that holds `column`, in a row of the patch `threads` further along Y.
@@ -51,9 +53,12 @@ class LevelPrinter : Printer {
     const int pack_bytes = cells * size_of(type(stage));
     const int patch_bytes = count(line.rows) * line.row_bytes;
     const auto place = std::find(line.rows.begin(), line.rows.end(), row) - line.rows.begin();
-    const auto fixed = walk_.seams.padding + line.start + threads * patch_bytes + place * line.row_bytes + column / cells * walk_.lanes() * pack_bytes;
-    return fmt::format("(*(Pack<{}, {}>*)(shared + level * {} + (count + {}) % {} * {} + threadIdx.y * {} + threadIdx.x * {} + {}))",
-                       type_name(stored_type(type(stage))), cells, walk_.seams.level_bytes, line.slots - (age - line.age), line.slots, line.slot_bytes, patch_bytes, pack_bytes, fixed);
+    const auto fixed = walk_.seams.padding + line.start + threads * patch_bytes + place * line.row_bytes +
+                       column / cells * walk_.lanes() * pack_bytes;
+    return fmt::format(
+        "(*(Pack<{}, {}>*)(shared + level * {} + (count + {}) % {} * {} + threadIdx.y * {} + threadIdx.x * {} + {}))",
+        type_name(stored_type(type(stage))), cells, walk_.seams.level_bytes, line.slots - (age - line.age), line.slots,
+        line.slot_bytes, patch_bytes, pack_bytes, fixed);
   }
 
   void write_seam(int stage) {
@@ -83,12 +88,15 @@ class LevelPrinter : Printer {
   std::string tap(const ir::Node& node, Cell cell) override {
     const int column = cell.column + node.offset[X];
     const int lanes = static_cast<int>(floor_div(column, schedule_.cells));
-    const std::string source = in_column(node.slot, node.offset[Z], {cell.row + node.offset[Y], column - lanes * schedule_.cells});
+    const std::string source =
+        in_column(node.slot, node.offset[Z], {cell.row + node.offset[Y], column - lanes * schedule_.cells});
     const std::string expression = lanes == 0 ? source : fmt::format("from_lane({}, {})", source, lanes);
     return once(expression, node.type, [&] { return expression; });
   }
 
-  std::string carried(int channel, Cell cell) override { return fmt::format("c{}[{}][{}]", channel, cell.row, cell.column); }
+  std::string carried(int channel, Cell cell) override {
+    return fmt::format("c{}[{}][{}]", channel, cell.row, cell.column);
+  }
 
   std::string row(int lag) const { return fmt::format("(tick - level * {} - {})", walk_.pipeline.latency, lag); }
 
@@ -105,7 +113,8 @@ class LevelPrinter : Printer {
   /// Windows are aligned, so only some of a thread's cells can lie next to the low end of X.
   bool never_holds(const ir::Node& edge, Cell cell) const override {
     const int margin = walk_.pass.margin[X][0];
-    return edge.slot == 2 * X && !walk_.pass.periodic[X] && floor_mod(cell.column + margin, gpu_granule(walk_.pass)) - margin >= edge.offset[0];
+    return edge.slot == 2 * X && !walk_.pass.periodic[X] &&
+           floor_mod(cell.column + margin, gpu_granule(walk_.pass)) - margin >= edge.offset[0];
   }
 
   std::string_view respell(const ir::Node& node) const override {
@@ -135,19 +144,22 @@ std::string GpuWalk::moved(Type type, int i) const {
 
 std::string GpuWalk::staged(int channel, const std::string& slot, int row, const std::string& shift) const {
   const int size = size_of(pass.channels[channel].type);
-  return fmt::format("shared + {} + {} * {} + ((row + {}) * {} + column + {}) * {}", seams.bytes + inbox.start[channel], slot, inbox.slot_bytes, row, schedule.width, shift, size);
+  return fmt::format("shared + {} + {} * {} + ((row + {}) * {} + column + {}) * {}", seams.bytes + inbox.start[channel],
+                     slot, inbox.slot_bytes, row, schedule.width, shift, size);
 }
 
 std::string GpuWalk::stores(int row, const std::string& shift) const {
   const std::string across = fmt::format("column + {0} >= tile.stored[2][0] & column + {0} < tile.stored[2][1]", shift);
-  return pass.rank < 3 ? across : across + fmt::format(" & row + {0} >= tile.stored[1][0] & row + {0} < tile.stored[1][1]", row);
+  return pass.rank < 3 ? across
+                       : across + fmt::format(" & row + {0} >= tile.stored[1][0] & row + {0} < tile.stored[1][1]", row);
 }
 
 void declare_lines(const GpuWalk& walk) {
   for (int stage = 0; stage < count(walk.pass.stages); ++stage) {
     const int length = walk.pipeline.lines[stage].length;
     if (length == 0) continue;
-    walk.text("{} line{}[{}][{}][{}][{}] = {{}};", type_name(walk.pass.stages[stage].type), stage, walk.schedule.depth, length, walk.schedule.rows, walk.schedule.cells);
+    walk.text("{} line{}[{}][{}][{}][{}] = {{}};", type_name(walk.pass.stages[stage].type), stage, walk.schedule.depth,
+              length, walk.schedule.rows, walk.schedule.cells);
   }
 }
 

@@ -10,12 +10,18 @@ std::string_view rule_name(const Rule& rule) {
 }  // namespace
 
 GpuLoader::GpuLoader(const GpuWalk& walk, int channel)
-    : walk_(walk), c_(channel), channel_(walk.pass.channels[channel]), array_(fmt::format("a.arrays[{}]", walk.slots.slot(channel_, false))), size_(size_of(channel_.type)) {}
+    : walk_(walk),
+      c_(channel),
+      channel_(walk.pass.channels[channel]),
+      array_(fmt::format("a.arrays[{}]", walk.slots.slot(channel_, false))),
+      size_(size_of(channel_.type)) {}
 
 bool GpuLoader::by_cell() const { return walk_.meets(X) && channel_.input.extended; }
 
 bool GpuLoader::has_constant(int axis) const {
-  const auto is_constant = [&](int side) { return channel_.input.boundary.rule(axis, side).kind == Rule::Kind::constant; };
+  const auto is_constant = [&](int side) {
+    return channel_.input.boundary.rule(axis, side).kind == Rule::Kind::constant;
+  };
   return walk_.meets(axis) && channel_.input.extended && (is_constant(0) || is_constant(1));
 }
 
@@ -23,8 +29,10 @@ std::string GpuLoader::source(int axis, const std::string& position) const {
   const lower::Input& input = channel_.input;
   if (!walk_.meets(axis)) return position;
   if (!input.extended) return fmt::format("within({0}, {1}.held[{2}][0], {1}.held[{2}][1])", position, array_, axis);
-  const std::string scaled = fmt::format("({} * ({}) + {}) >> {}", input.scale == Scale::fine ? 2 : 1, position, input.offset[axis], input.scale == Scale::coarse ? 1 : 0);
-  return fmt::format("source<{}, {}, {}>({}, {})", axis, rule_name(input.boundary.rule(axis, 0)), rule_name(input.boundary.rule(axis, 1)), array_, scaled);
+  const std::string scaled = fmt::format("({} * ({}) + {}) >> {}", input.scale == Scale::fine ? 2 : 1, position,
+                                         input.offset[axis], input.scale == Scale::coarse ? 1 : 0);
+  return fmt::format("source<{}, {}, {}>({}, {})", axis, rule_name(input.boundary.rule(axis, 0)),
+                     rule_name(input.boundary.rule(axis, 1)), array_, scaled);
 }
 
 std::string GpuLoader::constant(int axis, int side) const {
@@ -41,7 +49,8 @@ void GpuLoader::print_columns(const std::string& x) const {
 
 void GpuLoader::print_setup() const {
   Text& text = walk_.text;
-  for (int j = 0; walk_.meets(Y) && j < walk_.schedule.rows; ++j) text("const int y{}_{} = {};", c_, j, source(Y, fmt::format("y + {}", j)));
+  for (int j = 0; walk_.meets(Y) && j < walk_.schedule.rows; ++j)
+    text("const int y{}_{} = {};", c_, j, source(Y, fmt::format("y + {}", j)));
   if (walk_.meets(X) && walk_.pass.rank > 1) print_columns("x");
   // It has the thread's place on the axes that need no care, and moves along the walk if that needs none.
   text("const char* from{} = {}.origin;", c_, array_);
@@ -52,7 +61,8 @@ void GpuLoader::print_setup() const {
   if (!walk_.meets(X)) text("from{} += x * {};", c_, size_);
 }
 
-void GpuLoader::print_cells(int j, int i, const std::string& address, const std::string& wanted, const std::string& slot) const {
+void GpuLoader::print_cells(int j, int i, const std::string& address, const std::string& wanted,
+                            const std::string& slot) const {
   Text& text = walk_.text;
   const bool early = walk_.schedule.prefetch > 0;
   const std::string_view type = type_name(channel_.type);
@@ -60,9 +70,12 @@ void GpuLoader::print_cells(int j, int i, const std::string& address, const std:
     if (early) return text("fetch_if<16>({}, {}, {});", wanted, walk_.staged(c_, slot, j, moved(i)), address);
     return text("if ({}) read_pack(c{}[{}] + {}, {});", wanted, c_, j, i, address);
   }
-  const std::string to = early ? fmt::format("*({}*)({})", type, walk_.staged(c_, slot, j, moved(i))) : fmt::format("c{}[{}][{}]", c_, j, i);
-  for (const auto& [axis, source] : {std::pair(X, fmt::format("x{}_{}", c_, i)), {Y, fmt::format("y{}_{}", c_, j)}, {Z, "z"}}) {
-    if (has_constant(axis)) text("if ({0} < 0) {1} = {0} == -1 ? {2} : {3}; else", source, to, constant(axis, 0), constant(axis, 1));
+  const std::string to = early ? fmt::format("*({}*)({})", type, walk_.staged(c_, slot, j, moved(i)))
+                               : fmt::format("c{}[{}][{}]", c_, j, i);
+  for (const auto& [axis, source] :
+       {std::pair(X, fmt::format("x{}_{}", c_, i)), {Y, fmt::format("y{}_{}", c_, j)}, {Z, "z"}}) {
+    if (has_constant(axis))
+      text("if ({0} < 0) {1} = {0} == -1 ? {2} : {3}; else", source, to, constant(axis, 0), constant(axis, 1));
   }
   if (early) return text("fetch_if<{}>({}, {}, {});", size_, wanted, walk_.staged(c_, slot, j, moved(i)), address);
   text("if ({}) {} = read<{}>({});", wanted, to, type, address);
@@ -76,7 +89,8 @@ void GpuLoader::print_load(const std::string& count) const {
   const bool only_stored = walk_.schedule.depth == 1 && !channel_.displaced && !line;
   text.line("{");
   text("const int z_row = (int)({}) - tile.lead - {};", count, walk_.pipeline.lag[channel_.entry]);
-  text.line(only_stored ? "const bool due = (u32)z_row < (u32)tile.size[0];" : fmt::format("const bool due = {} < ticks;", count));
+  text.line(only_stored ? "const bool due = (u32)z_row < (u32)tile.size[0];"
+                        : fmt::format("const bool due = {} < ticks;", count));
   if (line && walk_.meets(X)) print_columns("x + (i64)z_row * tile.x_step");
   if (walk_.meets(Z)) text("const i64 z = {};", source(Z, "tile.at[0] + z_row"));
   text("const char* plane = from{}{};", c_, walk_.meets(Z) ? " + z * " + stride : "");
@@ -85,7 +99,8 @@ void GpuLoader::print_load(const std::string& count) const {
     const std::string row = walk_.pass.rank == 3 ? fmt::format("plane + {} * {}.stride[1]", y, array_) : "plane";
     for (int i = 0; i < walk_.schedule.cells; i += by_cell() ? 1 : 16 / size_) {
       const std::string x = walk_.meets(X) ? fmt::format("x{}_{}", c_, i) : moved(i);
-      print_cells(j, i, fmt::format("{} + (i64){} * {}", row, x, size_), only_stored ? "due & " + walk_.stores(j, moved(i)) : "due", walk_.inbox.slot(count));
+      print_cells(j, i, fmt::format("{} + (i64){} * {}", row, x, size_),
+                  only_stored ? "due & " + walk_.stores(j, moved(i)) : "due", walk_.inbox.slot(count));
     }
   }
   if (!walk_.meets(line ? X : Z)) text("from{} += {};", c_, stride);
@@ -94,7 +109,9 @@ void GpuLoader::print_load(const std::string& count) const {
 
 void GpuLoader::print_take() const {
   for (int j = 0; j < walk_.schedule.rows; ++j) {
-    for (int i = 0; i < walk_.schedule.cells; i += 16 / size_) walk_.text("take_pack(c{}[{}] + {}, {});", c_, j, i, walk_.staged(c_, walk_.inbox.slot("count"), j, std::to_string(i)));
+    for (int i = 0; i < walk_.schedule.cells; i += 16 / size_)
+      walk_.text("take_pack(c{}[{}] + {}, {});", c_, j, i,
+                 walk_.staged(c_, walk_.inbox.slot("count"), j, std::to_string(i)));
   }
 }
 

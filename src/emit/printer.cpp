@@ -26,8 +26,10 @@ std::string_view type_name(Type type) {
 
 std::string literal(Type type, ir::Bits bits) {
   const double value = ir::to_double(bits, type);
-  if (!is_float(type)) return fmt::format("all_{}(({}){:#x}ull)", type_name(type), type == Type::int64 ? "long long" : "int", bits);
-  if (std::isfinite(value)) return fmt::format("all_{}({:a}{})", type_name(type), value, type == Type::float32 ? "f" : "");
+  if (!is_float(type))
+    return fmt::format("all_{}(({}){:#x}ull)", type_name(type), type == Type::int64 ? "long long" : "int", bits);
+  if (std::isfinite(value))
+    return fmt::format("all_{}({:a}{})", type_name(type), value, type == Type::float32 ? "f" : "");
   const Type integer = type == Type::float32 ? Type::int32 : Type::int64;
   return fmt::format("bits_{}({})", type_name(integer), literal(integer, bits));
 }
@@ -42,7 +44,7 @@ std::string shared_declarations() {
 void Printer::compute(ir::Id root, std::span<const Cell> cells) {
   const ir::Graph& graph = body_.graph;
   const auto done = [&](ir::Id id) { return names_.contains({id, graph.uniform(id) ? Cell{} : cells.front()}); };
-  for (const ir::Id id : graph.reachable({root}, done)) {
+  for (const ir::Id id : graph.evaluation_order({root}, done)) {
     if (done(id)) continue;
     if (graph.uniform(id)) {
       names_[{id, {}}] = print(graph[id], {});
@@ -66,14 +68,19 @@ std::string Printer::print(const ir::Node& node, Cell cell) {
     case Op::load: return text_.let(node.type, carried(node.slot, cell));
     case Op::uniform: expression = fmt::format("all_{0}(uniforms[{1}].as_{0})", type_name(node.type), node.slot); break;
     case Op::index:
-      expression = fmt::format("{}({} + {})", node.slot == X ? "ramp" : "all_i64", position(node.slot, lag), node.offset[node.slot] + distance(node.slot, cell));
+      expression = fmt::format("{}({} + {})", node.slot == X ? "ramp" : "all_i64", position(node.slot, lag),
+                               node.offset[node.slot] + distance(node.slot, cell));
       break;
     case Op::edge: {
       const int axis = node.slot / 2;
       const int side = node.slot % 2;
       if (never_holds(node, cell)) return literal(Type::boolean, 0);
       const int limit = node.offset[0] + (side == 0 ? -distance(axis, cell) : distance(axis, cell));
-      expression = fmt::format("{}({}, {})", axis != X ? "row_under" : side == 0 ? "rising_under" : "falling_under", room(axis, side, lag), limit);
+      expression = fmt::format("{}({}, {})",
+                               axis != X   ? "row_under"
+                               : side == 0 ? "rising_under"
+                                           : "falling_under",
+                               room(axis, side, lag), limit);
       break;
     }
     default: return text_.let(node.type, arithmetic(node, cell));
@@ -86,8 +93,11 @@ std::string Printer::arithmetic(const ir::Node& node, Cell cell) const {
   const Type type = body_.graph[operands.back()].type;
   std::string_view spelling = respell(node);
   if (spelling.empty()) spelling = is_float(type) ? ir::info(node.op).real : ir::info(node.op).integer;
-  const auto operand = [&](std::size_t i) { return i < operands.size() ? std::string_view(name(operands[i], cell)) : ""; };
-  return fmt::format(fmt::runtime(spelling), operand(0), operand(1), operand(2), fmt::arg("t", type_name(type)), fmt::arg("r", type_name(node.type)));
+  const auto operand = [&](std::size_t i) {
+    return i < operands.size() ? std::string_view(name(operands[i], cell)) : "";
+  };
+  return fmt::format(fmt::runtime(spelling), operand(0), operand(1), operand(2), fmt::arg("t", type_name(type)),
+                     fmt::arg("r", type_name(node.type)));
 }
 
 }  // namespace inspan::emit

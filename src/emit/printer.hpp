@@ -54,7 +54,8 @@ class Printer {
   virtual ~Printer() = default;
 
  protected:
-  Printer(Text& text, const lower::Body& body, int cells_per_column) : text_(text), body_(body), lanes_(cells_per_column) {}
+  Printer(Text& text, const lower::Body& body, int cells_per_column)
+      : text_(text), body_(body), lanes_(cells_per_column) {}
 
   /// Prints what a node still needs, an operation at a time for all the cells.
   void compute(ir::Id root, std::span<const Cell> cells);
@@ -78,7 +79,9 @@ class Printer {
   const lower::Body& body_;
 
  private:
-  const std::string& name(ir::Id id, Cell cell) const { return names_.at({id, body_.graph.uniform(id) ? Cell{} : cell}); }
+  const std::string& name(ir::Id id, Cell cell) const {
+    return names_.at({id, body_.graph.uniform(id) ? Cell{} : cell});
+  }
   std::string print(const ir::Node& node, Cell cell);
   std::string arithmetic(const ir::Node& node, Cell cell) const;
   int distance(int axis, Cell cell) const { return axis == X ? cell.column * lanes_ : axis == Y ? cell.row : 0; }

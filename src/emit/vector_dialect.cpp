@@ -84,9 +84,14 @@ std::string declare_size(Isa isa, int lanes, int size) {
   std::string text = fmt::format(any_type, i, wide ? "long long" : "int", i, bytes);
   text += fmt::format(any_type, f, wide ? "double" : "float", i, bytes);
   text += fmt::format(integer_type, i, wide ? "unsigned long long" : "unsigned", bytes, f);
-  text += fmt::format(float_type, f, i, wide ? "0x7fffffffffffffffll" : "0x7fffffff", literal(real, ir::canonical_nan(real)));
+  text += fmt::format(float_type, f, i, wide ? "0x7fffffffffffffffll" : "0x7fffffff",
+                      literal(real, ir::canonical_nan(real)));
   if (isa == Isa::neon) return text + fmt::format(neon_float, f, fmt::format("{}{}", lanes, wide ? 'd' : 's'));
-  return text + fmt::format(x86_float, f, wide ? "pd" : "ps", bytes == 64 ? "512_mask" : bytes == 32 ? "256" : "", bytes == 64 ? ", -1, 4" : "");
+  return text + fmt::format(x86_float, f, wide ? "pd" : "ps",
+                            bytes == 64   ? "512_mask"
+                            : bytes == 32 ? "256"
+                                          : "",
+                            bytes == 64 ? ", -1, 4" : "");
 }
 
 }  // namespace
@@ -100,10 +105,11 @@ std::string vector_dialect(Isa isa, int widest) {
   std::string text = shared_declarations() + sweep_types + '\n' + std::string(common) + declare_size(isa, lanes, 4);
   if (isa == Isa::avx512) text += fmt::format(avx512_window, widest == 8 ? 'q' : 'd');
   text += fmt::format(opaque, isa == Isa::neon ? 'w' : 'v');
-  text += fmt::format("#define stream(to, v) {}\n", isa == Isa::neon ? "*to = v" : R"(__asm__("vmovntps %1, %0" : "=m"(*to) : "v"(v)))");
+  text += fmt::format("#define stream(to, v) {}\n",
+                      isa == Isa::neon ? "*to = v" : R"(__asm__("vmovntps %1, %0" : "=m"(*to) : "v"(v)))");
   if (widest == 8) text += declare_size(isa, lanes, 8);
-  return text + fmt::format("typedef {} lane;\ntypedef {} mask;\n#define iota ((mask){{{}}})\n", widest == 8 ? "long long" : "int",
-                            widest == 8 ? "i64" : "i32", fmt::join(iota, ", "));
+  return text + fmt::format("typedef {} lane;\ntypedef {} mask;\n#define iota ((mask){{{}}})\n",
+                            widest == 8 ? "long long" : "int", widest == 8 ? "i64" : "i32", fmt::join(iota, ", "));
 }
 
 }  // namespace inspan::emit

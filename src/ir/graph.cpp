@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "base/processor.hpp"
 #include "ir/evaluate.hpp"
@@ -162,6 +163,27 @@ std::vector<Id> Graph::reachable(const std::vector<Id>& roots, const std::functi
   }
   std::sort(found.begin(), found.end());
   return found;
+}
+
+std::vector<Id> Graph::evaluation_order(const std::vector<Id>& roots, const std::function<bool(Id)>& is_leaf) const {
+  const auto operands = [&](Id id) { return is_leaf && is_leaf(id) ? std::span<const Id>() : nodes_[id].operands(); };
+  std::vector<int> chain(nodes_.size());  // -1 once it is placed
+  for (const Id id : reachable(roots, is_leaf)) {
+    for (const Id operand : operands(id)) chain[id] = std::max(chain[id], chain[operand] + 1);
+  }
+  std::vector<Id> order;
+  for (std::vector<Id> pending(roots.rbegin(), roots.rend()); !pending.empty();) {
+    const Id id = pending.back();
+    const auto args = operands(id);
+    const auto longest = std::max_element(args.begin(), args.end(), [&](Id a, Id b) { return chain[a] < chain[b]; });
+    if (longest != args.end() && chain[*longest] >= 0) {
+      pending.push_back(*longest);
+      continue;
+    }
+    if (std::exchange(chain[id], -1) >= 0) order.push_back(id);
+    pending.pop_back();
+  }
+  return order;
 }
 
 std::string Graph::to_string(const std::vector<Id>& roots) const {

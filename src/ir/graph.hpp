@@ -55,6 +55,9 @@ class Graph {
   /// The nodes that the roots need, themselves included, in order. The search does not go past a leaf.
   std::vector<Id> reachable(const std::vector<Id>& roots, const std::function<bool(Id)>& is_leaf = {}) const;
 
+  /// The same nodes in an order that keeps few values alive: each just before its first use, longer chains first.
+  std::vector<Id> evaluation_order(const std::vector<Id>& roots, const std::function<bool(Id)>& is_leaf = {}) const;
+
   std::string to_string(const std::vector<Id>& roots) const;
 
  private:

@@ -32,7 +32,8 @@ Sides computed_margin(const Boundary& boundary) {
   return margin;
 }
 
-std::vector<Sides> spread(const ir::Graph& graph, const std::vector<Id>& roots, const std::vector<Sides>& root_margins) {
+std::vector<Sides> spread(const ir::Graph& graph, const std::vector<Id>& roots,
+                          const std::vector<Sides>& root_margins) {
   std::vector<Sides> margin(graph.size(), {{{nowhere, nowhere}, {nowhere, nowhere}, {nowhere, nowhere}}});
   for (int i = 0; i < count(roots); ++i) include(margin[roots[i]], root_margins[i]);
   const std::vector<Id> nodes = graph.reachable(roots);
@@ -45,7 +46,8 @@ std::vector<Sides> spread(const ir::Graph& graph, const std::vector<Id>& roots, 
 std::vector<Sides> margins(const ir::Trace& trace, const ir::Phase& phase, bool spare_fixed) {
   const std::vector<Id> roots = ir::roots(phase);
   std::vector<Sides> computed(roots.size());
-  for (int i = 0; spare_fixed && i < count(phase.updates); ++i) computed[i] = computed_margin(trace.fields[phase.updates[i].field].boundary);
+  for (int i = 0; spare_fixed && i < count(phase.updates); ++i)
+    computed[i] = computed_margin(trace.fields[phase.updates[i].field].boundary);
   return spread(trace.graph, roots, computed);
 }
 
@@ -99,12 +101,15 @@ Range Pass::interior(int axis, std::int64_t extent) const {
 bool Pass::has_rim(int axis) const { return std::max(rim[axis][0], rim[axis][1]) != nowhere; }
 
 int Pass::stored_channel(int field) const {
-  const auto found = std::find_if(channels.begin(), channels.end(), [&](const Channel& c) { return c.stored && c.input.field == field; });
+  const auto found = std::find_if(channels.begin(), channels.end(),
+                                  [&](const Channel& c) { return c.stored && c.input.field == field; });
   return found == channels.end() ? -1 : static_cast<int>(found - channels.begin());
 }
 
 bool Pass::in_place(int field) const {
-  const auto displaced = [&](const Channel& c) { return c.entry >= 0 && c.input.field == field && c.input.offset != ir::Offset{}; };
+  const auto displaced = [&](const Channel& c) {
+    return c.entry >= 0 && c.input.field == field && c.input.offset != ir::Offset{};
+  };
   return reach == Sides{} && std::none_of(channels.begin(), channels.end(), displaced);
 }
 

@@ -12,7 +12,8 @@ inline constexpr int nowhere = std::numeric_limits<int>::min() / 2;
 void include(Sides& sides, const Sides& other, const ir::Offset& shift = {});
 
 /// For each node, how far beyond some box it is used, given that for the roots.
-std::vector<Sides> spread(const ir::Graph& graph, const std::vector<ir::Id>& roots, const std::vector<Sides>& root_margins);
+std::vector<Sides> spread(const ir::Graph& graph, const std::vector<ir::Id>& roots,
+                          const std::vector<Sides>& root_margins);
 
 /// For each node, how far outside the grid a phase uses it; negative if it is used only that far inside.
 /// With `spare_fixed`, cells that keep their values use nothing.

@@ -24,7 +24,8 @@ class PassBuilder {
     pass_.hoisted = trace.graph;
     for (int axis = 0; axis < 3; ++axis) {
       pass_.rim[axis] = {nowhere, nowhere};
-      for (const auto& field : trace.fields) pass_.periodic[axis] = pass_.periodic[axis] || is_periodic(field.boundary, axis);
+      for (const auto& field : trace.fields)
+        pass_.periodic[axis] = pass_.periodic[axis] || is_periodic(field.boundary, axis);
     }
   }
 
@@ -35,7 +36,8 @@ class PassBuilder {
     add_shifted_stages(phase);
     for (const auto& [kind, value] : phase.reductions) {
       const int stage = add_stage(translate(value, {}));
-      pass_.channels.push_back({.type = trace_.graph[value].type, .exit = stage, .reduction = kind, .reduction_slot = first_reduction++});
+      pass_.channels.push_back(
+          {.type = trace_.graph[value].type, .exit = stage, .reduction = kind, .reduction_slot = first_reduction++});
     }
     std::vector<int> stages;
     for (const auto& [field, value] : phase.updates) {
@@ -71,7 +73,8 @@ class PassBuilder {
     std::vector<bool> displaced(pass_.stages.size());
     for (int stage = count(pass_.stages) - 1; stage >= 0; --stage) {
       for (const Id id : graph_.reachable({pass_.stages[stage].value})) {
-        if (graph_[id].op == Op::tap && (displaced[stage] || graph_[id].offset != Offset{})) displaced[graph_[id].slot] = true;
+        if (graph_[id].op == Op::tap && (displaced[stage] || graph_[id].offset != Offset{}))
+          displaced[graph_[id].slot] = true;
       }
     }
     for (Channel& channel : pass_.channels) {
@@ -79,7 +82,8 @@ class PassBuilder {
       if (!channel.stored || !pass_.fusable) continue;
       ir::Node source = graph_[pass_.stages[channel.exit].value];
       while (source.op == Op::tap && source.offset == Offset{}) source = graph_[pass_.stages[source.slot].value];
-      if (source.op == Op::load && pass_.channels[source.slot].stored) channel.copy_of = pass_.channels[source.slot].input.field;
+      if (source.op == Op::load && pass_.channels[source.slot].stored)
+        channel.copy_of = pass_.channels[source.slot].input.field;
     }
   }
 
@@ -174,11 +178,13 @@ class PassBuilder {
         const Type type = trace_.fields[field].type;
         value = select(beyond(1), graph_.constant(ir::to_bits(rule.value, type), type), value);
       } else if (rule.kind == Rule::Kind::mirror) {
-        for (int depth = 1; depth <= deepest; ++depth) value = select(beyond(depth), at(outward * (cells - 2 * depth)), value);
+        for (int depth = 1; depth <= deepest; ++depth)
+          value = select(beyond(depth), at(outward * (cells - 2 * depth)), value);
       } else {
         // Nested from the inside out, so that each offset's chain is part of the next one's.
         Id inner = at(outward * (cells - deepest));
-        for (int depth = deepest; depth > 1; --depth) inner = select(beyond(depth), inner, at(outward * (cells - depth + 1)));
+        for (int depth = deepest; depth > 1; --depth)
+          inner = select(beyond(depth), inner, at(outward * (cells - depth + 1)));
         value = select(beyond(1), inner, value);
       }
     }
@@ -199,7 +205,8 @@ class PassBuilder {
     if (is_new) {
       const ir::FieldInfo& info = trace_.fields[field];
       const bool wraps = pass_.periodic != std::array<bool, 3>{};
-      pass_.channels.push_back({.type = info.type, .input = {field, info.scale, offset, info.boundary, direct_ || wraps}});
+      pass_.channels.push_back(
+          {.type = info.type, .input = {field, info.scale, offset, info.boundary, direct_ || wraps}});
     }
     return found->second;
   }

@@ -35,7 +35,7 @@ struct Channel {
   int entry = -1;  ///< The stage that receives it, or -1 if the step never reads it.
   int exit = -1;   ///< The stage that it leaves from, or -1 if nothing follows.
   Input input{};
-  bool stored = false;  ///< Into the field `input.field`, after the last step.
+  bool stored = false;     ///< Into the field `input.field`, after the last step.
   bool displaced = false;  ///< Whether a step reads it for any cell but its own.
   int copy_of = -1;        ///< A field, if all that a step does is to store that field's old values here.
   std::optional<Reduction::Kind> reduction{};

@@ -34,7 +34,8 @@ std::vector<Tap> taps_of(const Pass& pass) {
   return taps;
 }
 
-std::vector<Constraint> constraints_of(const Pass& pass, const std::vector<Tap>& taps, Neighbours neighbours, int latency) {
+std::vector<Constraint> constraints_of(const Pass& pass, const std::vector<Tap>& taps, Neighbours neighbours,
+                                       int latency) {
   std::vector<Constraint> constraints;
   for (const Tap& tap : taps) {
     const bool must_age = neighbours == Neighbours::behind && is_ahead(tap.offset);
@@ -76,7 +77,8 @@ std::pair<int, int> cost(const Pass& pass, const std::vector<Tap>& taps, const s
   return {std::accumulate(bytes.begin(), bytes.end(), 0), spread};
 }
 
-void shorten_lines(const Pass& pass, const std::vector<Tap>& taps, const std::vector<Constraint>& constraints, std::vector<int>& lag) {
+void shorten_lines(const Pass& pass, const std::vector<Tap>& taps, const std::vector<Constraint>& constraints,
+                   std::vector<int>& lag) {
   auto best = cost(pass, taps, lag);
   for (bool improved = best.first > 0; std::exchange(improved, false);) {
     for (int move = 0; move < 2 * count(lag); ++move) {
@@ -101,7 +103,8 @@ void describe_lines(Pipeline& pipeline, const std::vector<Tap>& taps) {
     if (ticks > line.length) line.oldest_behind = false;
     line.length = std::max(line.length, ticks);
     line.oldest_behind = line.oldest_behind || (ticks == line.length && is_behind(tap.offset));
-    for (int axis = 0; axis < 3; ++axis) pipeline.farthest_tap[axis] = std::max(pipeline.farthest_tap[axis], std::abs(tap.offset[axis]));
+    for (int axis = 0; axis < 3; ++axis)
+      pipeline.farthest_tap[axis] = std::max(pipeline.farthest_tap[axis], std::abs(tap.offset[axis]));
     if (tap.offset[Y] == 0) continue;
     if (line.rows == std::array<int, 2>{}) line.row_ages = {ticks, ticks};
     line.rows = {std::max(line.rows[0], -tap.offset[Y]), std::max(line.rows[1], tap.offset[Y])};
@@ -134,7 +137,8 @@ Body make_body(const Pass& pass, const Pipeline& pipeline, Axes edges) {
     for (const Id id : pass.graph.reachable({pass.stages[stage].value})) {
       ir::Node node = pass.graph[id];
       const int axis = node.op == Op::edge ? node.slot / 2 : node.slot;
-      if ((node.op == Op::edge || node.op == Op::index) && (axis == Z || pass.rank == 1)) node.bits = pipeline.lag[stage];
+      if ((node.op == Op::edge || node.op == Op::index) && (axis == Z || pass.rank == 1))
+        node.bits = pipeline.lag[stage];
       if (node.op == Op::tap) node.offset[Z] = age(pipeline.lag, {stage, node.slot, node.offset});
 
       if (node.op == Op::edge && (edges >> axis & 1) == 0) {

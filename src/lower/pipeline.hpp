@@ -12,9 +12,9 @@ enum class Neighbours : std::uint8_t {
 
 /// The rows of one stage that later ticks read.
 struct DelayLine {
-  int length = 0;            ///< The greatest age that is read.
-  bool oldest_behind = false;  ///< Whether that age is read at cells that a sweep has passed.
-  std::array<int, 2> rows{};   ///< How far it is read along Y, below and above.
+  int length = 0;                 ///< The greatest age that is read.
+  bool oldest_behind = false;     ///< Whether that age is read at cells that a sweep has passed.
+  std::array<int, 2> rows{};      ///< How far it is read along Y, below and above.
   std::array<int, 2> row_ages{};  ///< The least and greatest age of those reads.
 };
 

@@ -69,7 +69,8 @@ double best_tile_time(const std::map<StripKind, std::int64_t>& kinds, int fill, 
       work += static_cast<double>(strips * each) * kind.time(each, fill);
     }
     const auto slots = std::int64_t{units} * resident;
-    const double waves = tiles > slots ? static_cast<double>(ceil_div(tiles, slots)) : std::max(static_cast<double>(ceil_div(tiles, units)) / resident, least_load);
+    const double waves = tiles > slots ? static_cast<double>(ceil_div(tiles, slots))
+                                       : std::max(static_cast<double>(ceil_div(tiles, units)) / resident, least_load);
     best = std::min(best, {limit * waves + straggle * work / static_cast<double>(tiles), limit});
   }
   return best.second;
@@ -85,22 +86,32 @@ Tiling Tiler::for_cores(const Region& region, std::span<const Site> sites, int t
   for (const Tile& strip : all) rows += strip.size[Z];
   // Levels start and stop as they are needed, so on average half of the overlap is computed.
   const std::int64_t fill = 1 + region.depth * (pass_.reach[Z][0] + pass_.reach[Z][1]) / 2;
-  const std::int64_t wanted = threads == 1 ? 1 : threads * std::clamp<std::int64_t>(rows / (fill * rows_for_a_filled_row * threads), 1, tiles_for_a_thread);
+  const std::int64_t wanted =
+      threads == 1
+          ? 1
+          : threads * std::clamp<std::int64_t>(rows / (fill * rows_for_a_filled_row * threads), 1, tiles_for_a_thread);
   std::int64_t cuts = ceil_div(wanted, count(all));
+  // Neighbouring tiles that are not too tall find their overlap in the cache.
+  if (pass_.rank == 2) cuts = std::max(cuts, region.output[Z].size() / (fill * 2 * rows_for_a_filled_row));
   // With few tiles, a narrow last strip would leave a thread idle, unless each thread takes a part of every strip.
   if (cuts * count(all) < std::int64_t{4} * threads && pass_.rank > 1) cuts = round_up(cuts, threads);
 
   std::vector<Tile> tiles;
   for (const Tile& strip : all) {
-    const std::int64_t parts = std::min<std::int64_t>(pass_.rank == 1 ? ceil_div(wanted * strip.size[Z], rows) : cuts, strip.size[Z]);
+    const std::int64_t parts =
+        std::min<std::int64_t>(pass_.rank == 1 ? ceil_div(wanted * strip.size[Z], rows) : cuts, strip.size[Z]);
     for (std::int64_t i = 0; i < parts; ++i) tiles.push_back(cut(region, strip, part({0, strip.size[Z]}, i, parts)));
   }
-  const auto work = [](const Tile& tile) { return std::int64_t{tile.size[Z] / 4 + 1} * tile.size[Y] * tile.size[X]; };
-  std::stable_sort(tiles.begin(), tiles.end(), [&](const Tile& a, const Tile& b) { return work(a) > work(b); });
+  // Large tiles first, so that the threads finish together.
+  const auto order = [](const Tile& tile) {
+    return std::pair(-(tile.size[Z] / 4 + 1L) * tile.size[Y] * tile.size[X] / 1024, tile.at[Z]);
+  };
+  std::stable_sort(tiles.begin(), tiles.end(), [&](const Tile& a, const Tile& b) { return order(a) < order(b); });
   return mark(std::move(tiles), region, sites);
 }
 
-Tiling Tiler::for_waves(const Region& region, std::span<const Site> sites, int units, int resident, const std::array<double, 8>& tick_cost) const {
+Tiling Tiler::for_waves(const Region& region, std::span<const Site> sites, int units, int resident,
+                        const std::array<double, 8>& tick_cost) const {
   const std::vector<Tile> all = strips(region);
   const int fill = 1 + region.depth * pass_.reach[Z][0] + tail(region.depth);
   const auto kind_of = [&](const Tile& strip) {
@@ -118,7 +129,9 @@ Tiling Tiler::for_waves(const Region& region, std::span<const Site> sites, int u
     double end = 0;
     for (std::int64_t i = 0, start = 0; i < parts; ++i) {
       end += kind.time(parts, fill) / kind.cost_of(i, parts) - fill;
-      const std::int64_t stop = i + 1 == parts ? kind.rows : std::clamp<std::int64_t>(std::llround(end), start + 1, kind.rows - (parts - 1 - i));
+      const std::int64_t stop =
+          i + 1 == parts ? kind.rows
+                         : std::clamp<std::int64_t>(std::llround(end), start + 1, kind.rows - (parts - 1 - i));
       tiles.push_back(cut(region, strip, {std::exchange(start, stop), stop}));
     }
   }

@@ -11,7 +11,9 @@ constexpr std::int64_t longest_walk = 1 << 28;
 
 int narrow(std::int64_t value) { return static_cast<int>(value); }
 
-Range stored_range(const Tile& tile, int axis) { return Range{tile.stored[axis][0], tile.stored[axis][1]}.moved(tile.at[axis]); }
+Range stored_range(const Tile& tile, int axis) {
+  return Range{tile.stored[axis][0], tile.stored[axis][1]}.moved(tile.at[axis]);
+}
 
 }  // namespace
 
@@ -26,7 +28,9 @@ std::vector<Tiler::Span> Tiler::spans(const Region& region, int axis) const {
   for (std::int64_t next = output.lo; next < output.hi;) {
     const std::int64_t start = round_down(needed({next, output.hi}).lo, granule);
     const bool last = needed(output).hi <= start + window;
-    const std::int64_t end = last ? output.hi : round_down(start + window - region.depth * pass_.reach[axis][1], axis == X ? seam_granule_ : 1);
+    const std::int64_t end =
+        last ? output.hi
+             : round_down(start + window - region.depth * pass_.reach[axis][1], axis == X ? seam_granule_ : 1);
     if (end <= next) throw std::logic_error("a schedule's window is narrower than its overlap");
     Span span{{start, needed({next, end}).hi}, {next, end}};
     // The pieces of a 1D grid are alike but for the outer two at each end, and share a tile.
@@ -76,7 +80,8 @@ Tile Tiler::cut(const Region& region, const Tile& strip, Range rows) const {
 Axes Tiler::edges(const Region& region, const Tile& tile) const {
   // What a walk loads: whole windows, for as long as the pipeline runs.
   const Range ticks{-tile.lead - pipeline_.longest_lag, tile.size[Z] + tail(region.depth)};
-  Box loaded{ticks.moved(tile.at[Z]), Range{0, schedule_.height}.moved(tile.at[Y]), Range{0, schedule_.width}.moved(tile.at[X])};
+  Box loaded{ticks.moved(tile.at[Z]), Range{0, schedule_.height}.moved(tile.at[Y]),
+             Range{0, schedule_.width}.moved(tile.at[X])};
   Box computed = loaded;
   computed[Z] = pass_.needed(Z, stored_range(tile, Z), region.depth, region.extent[Z]);
   if (pass_.rank == 1) computed[X] = loaded[X] = loaded[X].grown(0, ticks.hi * tile.x_step);
@@ -84,7 +89,8 @@ Axes Tiler::edges(const Region& region, const Tile& tile) const {
   Axes axes = 0;
   for (int user_axis = 0; user_axis < pass_.rank; ++user_axis) {
     const int axis = internal_axis(pass_.rank, user_axis);
-    const bool inside = region.readable[axis].contains(loaded[axis]) && pass_.interior(axis, region.extent[axis]).contains(computed[axis]);
+    const bool inside = region.readable[axis].contains(loaded[axis]) &&
+                        pass_.interior(axis, region.extent[axis]).contains(computed[axis]);
     if (!inside) axes |= 1U << axis;
   }
   if (tile.stored[X][0] % granule_ != 0 || tile.stored[X][1] % granule_ != 0) axes |= 1U << X;
@@ -96,9 +102,11 @@ Tiling Tiler::mark(std::vector<Tile> tiles, const Region& region, std::span<cons
   Tiling tiling{std::move(tiles), {end}};
   for (Tile& tile : tiling.tiles) {
     Box stored{stored_range(tile, Z), stored_range(tile, Y), stored_range(tile, X)};
-    if (pass_.rank == 1) stored = {Range{0, 1}, stored[Y], stored[X].grown(0, std::int64_t{tile.size[Z] - 1} * tile.x_step)};
+    if (pass_.rank == 1)
+      stored = {Range{0, 1}, stored[Y], stored[X].grown(0, std::int64_t{tile.size[Z] - 1} * tile.x_step)};
     Box computed{};
-    for (int axis = 0; axis < 3; ++axis) computed[axis] = pass_.needed(axis, stored[axis], region.depth - 1, region.extent[axis]);
+    for (int axis = 0; axis < 3; ++axis)
+      computed[axis] = pass_.needed(axis, stored[axis], region.depth - 1, region.extent[axis]);
 
     const int first = count(tiling.marks);
     for (int column = 0; column < count(sites); ++column) {
@@ -108,15 +116,20 @@ Tiling Tiler::mark(std::vector<Tile> tiles, const Region& region, std::span<cons
         Range rows{at[Z] - tile.at[Z], at[Z] - tile.at[Z] + 1};
         if (pass_.rank == 1) {
           const Range columns = site.adds ? Range{0, tile.size[X]} : Range{tile.stored[X][0], tile.stored[X][1]};
-          rows = Range{floor_div(x - columns.hi, tile.x_step) + 1, floor_div(x - columns.lo, tile.x_step) + 1} & Range{0, tile.size[Z]};
+          rows = Range{floor_div(x - columns.hi, tile.x_step) + 1, floor_div(x - columns.lo, tile.x_step) + 1} &
+                 Range{0, tile.size[Z]};
         }
         for (std::int64_t row = rows.lo; row < rows.hi; ++row) {
-          tiling.marks.push_back({{narrow(row), narrow(at[Y] - tile.at[Y]), narrow(x - row * tile.x_step)}, pass_.stored_channel(site.field), column, site.adds ? 1 : 0});
+          tiling.marks.push_back({{narrow(row), narrow(at[Y] - tile.at[Y]), narrow(x - row * tile.x_step)},
+                                  pass_.stored_channel(site.field),
+                                  column,
+                                  site.adds ? 1 : 0});
         }
       });
     }
     if (count(tiling.marks) == first) continue;
-    std::stable_sort(tiling.marks.begin() + first, tiling.marks.end(), [](const Mark& a, const Mark& b) { return a.at[Z] < b.at[Z]; });
+    std::stable_sort(tiling.marks.begin() + first, tiling.marks.end(),
+                     [](const Mark& a, const Mark& b) { return a.at[Z] < b.at[Z]; });
     tile.first_mark = first;
     tiling.marks.push_back(end);
   }

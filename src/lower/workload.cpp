@@ -40,7 +40,8 @@ void count_arithmetic(const ir::Graph& graph, const std::vector<Id>& nodes, Work
     live += size_of(node.type);
     for (const Id operand : node.operands()) {
       depth[id] = std::max(depth[id], depth[operand] + cost);
-      if (!graph.uniform(operand) && std::exchange(last_use[operand], last_use[operand] == id ? ir::none : last_use[operand]) == id) {
+      if (!graph.uniform(operand) &&
+          std::exchange(last_use[operand], last_use[operand] == id ? ir::none : last_use[operand]) == id) {
         live -= size_of(graph[operand].type);
       }
     }
@@ -70,7 +71,7 @@ void count_taps(const ir::Graph& graph, const std::vector<Id>& nodes, Workload& 
 
 Workload::Workload(const Pass& pass, const Pipeline& pipeline, Axes edges, bool approximate) {
   ir::Graph graph;
-  const std::vector<Id> nodes = graph.reachable(resolve(make_body(pass, pipeline, edges), approximate, graph));
+  const std::vector<Id> nodes = graph.evaluation_order(resolve(make_body(pass, pipeline, edges), approximate, graph));
   count_arithmetic(graph, nodes, *this);
   count_taps(graph, nodes, *this);
   for (int stage = 0; stage < count(pass.stages); ++stage) {

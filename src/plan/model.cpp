@@ -21,7 +21,9 @@ std::vector<Index3> typical_grids(int rank) {
 }  // namespace
 
 Model::Model(const lower::Pass& pass, const device::Hardware& hardware, lower::Neighbours neighbours)
-    : pass_(pass), hardware_(hardware), pipeline_(lower::make_pipeline(pass, neighbours)),
+    : pass_(pass),
+      hardware_(hardware),
+      pipeline_(lower::make_pipeline(pass, neighbours)),
       interior_(pass, pipeline_, 0, hardware.style == device::Style::warps) {}
 
 std::unique_ptr<Model> Model::make(const lower::Pass& pass, const device::Hardware& hardware) {
@@ -30,18 +32,24 @@ std::unique_ptr<Model> Model::make(const lower::Pass& pass, const device::Hardwa
 
 int Model::overlap(int axis, int steps, int granule) const {
   const auto [below, above] = pass_.reach[axis];
-  return static_cast<int>(round_up(std::int64_t{steps} * below, granule) + round_up(std::int64_t{steps} * above, granule));
+  return static_cast<int>(round_up(std::int64_t{steps} * below, granule) +
+                          round_up(std::int64_t{steps} * above, granule));
 }
 
 std::vector<lower::Schedule> Model::ranked(int most_steps) const {
   const std::vector<Index3> grids = typical_grids(pass_.rank);
   std::vector<std::pair<double, lower::Schedule>> timed;
-  for (const lower::Schedule& schedule : candidates(!pass_.fusable ? 1 : most_steps > 0 ? std::min(most_steps, deepest) : deepest)) {
+  for (const lower::Schedule& schedule : candidates(!pass_.fusable   ? 1
+                                                    : most_steps > 0 ? std::min(most_steps, deepest)
+                                                                     : deepest)) {
     double seconds = 0;
-    for (const Index3& size : grids) seconds += estimate(schedule, size, schedule.depth).seconds / static_cast<double>(volume(whole(size)));
+    for (const Index3& size : grids)
+      seconds += estimate(schedule, size, schedule.depth).seconds / static_cast<double>(volume(whole(size)));
     timed.emplace_back(seconds / schedule.depth, schedule);
   }
-  if (timed.empty()) throw Error(fmt::format("the kernel is too large for {}; store a stage in a field, or split the kernel", hardware_.name));
+  if (timed.empty())
+    throw Error(
+        fmt::format("the kernel is too large for {}; store a stage in a field, or split the kernel", hardware_.name));
   std::sort(timed.begin(), timed.end());
   std::vector<lower::Schedule> schedules;
   schedules.reserve(timed.size());
@@ -57,7 +65,9 @@ std::vector<lower::Schedule> Model::rivals(int how_many) const {
   for (const lower::Schedule& schedule : ranked(0)) {
     const auto coarsely = [](int value) { return static_cast<int>(std::lround(3 * std::log2(value))); };
     const int threads = hardware_.style == device::Style::warps ? schedule.threads() : 0;
-    if (count(chosen) < how_many && kinds.insert({coarsely(schedule.depth), coarsely(schedule.width) / 2, schedule.rows, threads}).second) chosen.push_back(schedule);
+    if (count(chosen) < how_many &&
+        kinds.insert({coarsely(schedule.depth), coarsely(schedule.width) / 2, schedule.rows, threads}).second)
+      chosen.push_back(schedule);
   }
   return chosen;
 }
@@ -66,11 +76,15 @@ Estimate estimate_interpreted(const lower::Pass& pass, const device::Hardware& h
   constexpr double cycles_for_an_operation = 0.17;
   constexpr double operations_for_a_channel = 6;
   double operations = operations_for_a_channel * count(pass.channels);
-  for (ir::Id id = 0; id < pass.graph.size(); ++id) operations += ir::is_arithmetic(pass.graph[id].op) ? size_of(pass.graph[id].type) / 4 : 0;
-  const double cycles = static_cast<double>(volume(whole(size))) * operations * cycles_for_an_operation * (pass.rank == 3 ? 1.5 : 1);
+  for (ir::Id id = 0; id < pass.graph.size(); ++id)
+    operations += ir::is_arithmetic(pass.graph[id].op) ? size_of(pass.graph[id].type) / 4 : 0;
+  const double cycles =
+      static_cast<double>(volume(whole(size))) * operations * cycles_for_an_operation * (pass.rank == 3 ? 1.5 : 1);
   return {cycles / hardware.hertz / hardware.units + hardware.launch_seconds, "the interpreter"};
 }
 
-double overlapped(double a, double b, double tightness) { return std::pow(std::pow(a, tightness) + std::pow(b, tightness), 1 / tightness); }
+double overlapped(double a, double b, double tightness) {
+  return std::pow(std::pow(a, tightness) + std::pow(b, tightness), 1 / tightness);
+}
 
 }  // namespace inspan::plan

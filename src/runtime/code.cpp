@@ -12,8 +12,9 @@ namespace {
 
 using lower::Schedule;
 
-constexpr std::array settings{&Schedule::depth,  &Schedule::width,    &Schedule::height,   &Schedule::cells,   &Schedule::rows,
-                              &Schedule::unroll, &Schedule::prefetch, &Schedule::resident, &Schedule::variants};
+constexpr std::array settings{&Schedule::depth,    &Schedule::width,    &Schedule::height,
+                              &Schedule::cells,    &Schedule::rows,     &Schedule::unroll,
+                              &Schedule::prefetch, &Schedule::resident, &Schedule::variants};
 
 std::string to_text(const Schedule& schedule) {
   std::string text;
@@ -31,7 +32,10 @@ Schedule from_text(const std::string& text) {
 }  // namespace
 
 Code::Code(std::shared_ptr<device::Device> device, std::shared_ptr<const lower::Pass> pass, int most_steps)
-    : device_(std::move(device)), pass_(std::move(pass)), most_steps_(most_steps), interpreter_(device_->interpret(pass_)) {}
+    : device_(std::move(device)),
+      pass_(std::move(pass)),
+      most_steps_(most_steps),
+      interpreter_(device_->interpret(pass_)) {}
 
 const plan::Model& Code::model() {
   if (!model_) model_ = plan::Model::make(*pass_, device_->hardware());
@@ -40,12 +44,14 @@ const plan::Model& Code::model() {
 
 /// The generated code stands for both the kernel and the generator's version.
 std::string Code::tuning_key() const {
-  return fmt::format("tuned for {}\n{}", device_->hardware().description, device_->source(*pass_, {.width = 64, .cells = 4}));
+  return fmt::format("tuned for {}\n{}", device_->hardware().description,
+                     device_->source(*pass_, {.width = 64, .cells = 4}));
 }
 
 const Schedule& Code::schedule() {
   if (schedule_) return *schedule_;
-  if (const char* forced = getenv("INSPAN_SCHEDULE"); forced && pass_->reach != lower::Sides{}) return *(schedule_ = from_text(forced));  // SWEEP
+  if (const char* forced = getenv("INSPAN_SCHEDULE"); forced && pass_->reach != lower::Sides{})
+    return *(schedule_ = from_text(forced));  // SWEEP
   const auto remembered = most_steps_ == 0 ? device::KernelCache().load(tuning_key()) : std::nullopt;
   tuned_ = remembered.has_value();
   schedule_ = tuned_ ? from_text(*remembered) : model().choose(most_steps_);
@@ -90,7 +96,8 @@ void Code::fetch(int which, Effort effort) {
   wanted.any_depth = which == 1;
   if (!std::exchange(binary.looked_in_cache, true)) binary.program = device_->compile(pass_, wanted, true);
   if (!binary.program && !binary.pending.valid() && effort != Effort::cached) {
-    binary.pending = std::async(std::launch::async, [device = device_, pass = pass_, wanted] { return device->compile(pass, wanted, false); });
+    binary.pending = std::async(
+        std::launch::async, [device = device_, pass = pass_, wanted] { return device->compile(pass, wanted, false); });
   }
   if (binary.pending.valid() && effort == Effort::wait) binary.program = binary.pending.get();
 }
@@ -110,7 +117,8 @@ bool Code::compiled(std::int64_t steps) {
   bool all = false;
   noting_failure([&] {
     for (Binary& binary : binaries_) {
-      if (binary.pending.valid() && binary.pending.wait_for(std::chrono::seconds(0)) == std::future_status::ready) binary.program = binary.pending.get();
+      if (binary.pending.valid() && binary.pending.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+        binary.program = binary.pending.get();
     }
     const auto [full, shorter] = uses(steps);
     all = (!full || binaries_[0].program) && (!shorter || binaries_[1].program);
@@ -128,7 +136,8 @@ int Code::depth(const Index3& size, bool compiled) {
 
 plan::Estimate Code::estimate(const Index3& size, std::int64_t steps, bool compiled) {
   const int full = static_cast<int>(std::min<std::int64_t>(depth(size, compiled), steps));
-  plan::Estimate total = compiled ? model().estimate(schedule(), size, full) : plan::estimate_interpreted(*pass_, device_->hardware(), size);
+  plan::Estimate total = compiled ? model().estimate(schedule(), size, full)
+                                  : plan::estimate_interpreted(*pass_, device_->hardware(), size);
   const std::int64_t launches = steps / full;
   total.seconds *= static_cast<double>(launches);
   if (steps % full != 0) total.seconds += model().estimate(schedule(), size, static_cast<int>(steps % full)).seconds;

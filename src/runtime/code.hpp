@@ -66,7 +66,8 @@ class Code {
 };
 
 /// The fastest of a model's schedules on the device, by measurement on arrays of its own.
-lower::Schedule measure_schedules(const std::shared_ptr<device::Device>& device, const std::shared_ptr<const lower::Pass>& pass,
-                                  const plan::Model& model, const Index3& extent, std::span<const ir::Bits> one_steps_uniforms);
+lower::Schedule measure_schedules(const std::shared_ptr<device::Device>& device,
+                                  const std::shared_ptr<const lower::Pass>& pass, const plan::Model& model,
+                                  const Index3& extent, std::span<const ir::Bits> one_steps_uniforms);
 
 }  // namespace inspan::runtime

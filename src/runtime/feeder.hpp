@@ -30,7 +30,8 @@ class Feeder {
   void round(Code& code, std::int64_t done, std::int64_t steps, bool exchange);
   std::vector<std::pair<Slab*, Slab*>> spare_copies(Code& code);
   void launch_borders_first(device::Program& program, const lower::Pass& pass);
-  void each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::*boxes, const std::function<void(Mailbox&)>& visit);
+  void each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::*boxes,
+                    const std::function<void(Mailbox&)>& visit);
   void prepare(const lower::Pass& pass, std::int64_t done, int depth);
   void launch(device::Program& program, Range rows);
   void swap_buffers(const lower::Pass& pass);

@@ -16,10 +16,16 @@ constexpr double least_gain = 1.02;
 /// Arrays for a pass to read and write. Every launch reads the same values, which are ordinary numbers.
 class Testbed {
  public:
-  Testbed(const std::shared_ptr<Device>& device, const lower::Pass& pass, Index3 extent, std::span<const ir::Bits> uniforms)
-      : device_(*device), uniforms_(uniforms), accumulators_(device->allocate(static_cast<std::int64_t>(sizeof(ir::Accumulator)) * count(pass.channels), device::Memory::device)) {
+  Testbed(const std::shared_ptr<Device>& device, const lower::Pass& pass, Index3 extent,
+          std::span<const ir::Bits> uniforms)
+      : device_(*device),
+        uniforms_(uniforms),
+        accumulators_(device->allocate(static_cast<std::int64_t>(sizeof(ir::Accumulator)) * count(pass.channels),
+                                       device::Memory::device)) {
     // Large enough to behave like any larger grid.
-    const std::int64_t most_cells = std::min(device->hardware().cache_bytes[2] * (device->hardware().host_memory ? 2 : 6), device->available_bytes() / 64 / count(pass.channels));
+    const std::int64_t most_cells =
+        std::min(device->hardware().cache_bytes[2] * (device->hardware().host_memory ? 2 : 6),
+                 device->available_bytes() / 64 / count(pass.channels));
     const int axis = split_axis(pass.rank);
     extent[axis] = std::clamp<std::int64_t>(most_cells / (volume(whole(extent)) / extent[axis]), 1, extent[axis]);
     launch_.region = {whole(extent), extent, whole(extent)};
@@ -30,7 +36,7 @@ class Testbed {
   }
 
   double cells() const { return volume(launch_.region.output); }  // SWEEP
-  Index3 extent() const { return launch_.region.extent; }  // SWEEP
+  Index3 extent() const { return launch_.region.extent; }         // SWEEP
   /// Steps a second.
   double rate(device::Program& program, int depth) {
     std::vector<ir::Bits> uniforms;
@@ -62,7 +68,8 @@ class Testbed {
     if (is_new) {
       const ir::Bits one = ir::to_bits(1.0, channel.type);
       std::byte* cells = array.bring_home();
-      for (std::int64_t i = 0, n = cell_count(shape); i < n; ++i) std::copy_n(reinterpret_cast<const std::byte*>(&one), size_of(channel.type), cells + i * size_of(channel.type));
+      for (std::int64_t i = 0, n = cell_count(shape); i < n; ++i)
+        std::copy_n(reinterpret_cast<const std::byte*>(&one), size_of(channel.type), cells + i * size_of(channel.type));
     }
     const Range all{0, array.rows()};
     std::vector<double> seconds(1);
@@ -82,8 +89,9 @@ class Testbed {
 
 }  // namespace
 
-Schedule measure_schedules(const std::shared_ptr<Device>& device, const std::shared_ptr<const lower::Pass>& pass, const plan::Model& model,
-                           const Index3& extent, std::span<const ir::Bits> one_steps_uniforms) {
+Schedule measure_schedules(const std::shared_ptr<Device>& device, const std::shared_ptr<const lower::Pass>& pass,
+                           const plan::Model& model, const Index3& extent,
+                           std::span<const ir::Bits> one_steps_uniforms) {
   if (getenv("INSPAN_LOG") && pass->reach == lower::Sides{}) return model.choose(0);  // SWEEP
   Testbed testbed(device, *pass, extent, one_steps_uniforms);
   std::vector<Schedule> tried;
@@ -93,18 +101,31 @@ Schedule measure_schedules(const std::shared_ptr<Device>& device, const std::sha
     for (const Schedule& schedule : schedules) {
       if (std::find(tried.begin(), tried.end(), schedule) != tried.end()) continue;
       tried.push_back(schedule);
-      runners.emplace_back(schedule, std::async(std::launch::async, [&, schedule] { return device->compile(pass, schedule, false); }));
+      runners.emplace_back(
+          schedule, std::async(std::launch::async, [&, schedule] { return device->compile(pass, schedule, false); }));
     }
     // No compiler may be running while one is timed.
     for (const auto& [schedule, program] : runners) program.wait();
     for (auto& [schedule, program] : runners) {
       const double rate = testbed.rate(*program.get(), schedule.depth);
-      if (getenv("INSPAN_LOG")) fprintf(stderr, "  %d %d %d %d %d %d %d %d %d : %.1f model %.1f\n", schedule.depth, schedule.width, schedule.height, schedule.cells, schedule.rows, schedule.unroll, schedule.prefetch, schedule.resident, schedule.variants, rate * testbed.cells() * 1e-9, 1e-9 * testbed.cells() * schedule.depth / model.estimate(schedule, testbed.extent(), schedule.depth).seconds);  // SWEEP
+      if (getenv("INSPAN_LOG"))
+        fprintf(stderr, "  %d %d %d %d %d %d %d %d %d : %.1f model %.1f\n", schedule.depth, schedule.width,
+                schedule.height, schedule.cells, schedule.rows, schedule.unroll, schedule.prefetch, schedule.resident,
+                schedule.variants, rate * testbed.cells() * 1e-9,
+                1e-9 * testbed.cells() * schedule.depth /
+                    model.estimate(schedule, testbed.extent(), schedule.depth).seconds);  // SWEEP
       if (rate > best.first * least_gain) best = {rate, schedule};
     }
   };
   race(model.rivals(getenv("INSPAN_RIVALS") ? atoi(getenv("INSPAN_RIVALS")) : rivals));  // SWEEP
-  if (const char* more = getenv("INSPAN_MORE")) { std::vector<Schedule> v; std::istringstream in(more); for (Schedule s; in >> s.depth >> s.width >> s.height >> s.cells >> s.rows >> s.unroll >> s.prefetch >> s.resident >> s.variants;) v.push_back(s); race(v); }  // SWEEP
+  if (const char* more = getenv("INSPAN_MORE")) {
+    std::vector<Schedule> v;
+    std::istringstream in(more);
+    for (Schedule s; in >> s.depth >> s.width >> s.height >> s.cells >> s.rows >> s.unroll >> s.prefetch >>
+                     s.resident >> s.variants;)
+      v.push_back(s);
+    race(v);
+  }  // SWEEP
   race(model.variations(best.second));
   return best.second;
 }

@@ -33,13 +33,16 @@ void with_cells(Type type, void* cells, Visit visit) {
 }
 
 /// With `members` above 1, the run is cut in three, each part under another split.
-Outcome run_on(Team& team, int members, Random& random, const RandomKernel& recipe, const inspan::Kernel& kernel, const RandomRun& input) {
+Outcome run_on(Team& team, int members, Random& random, const RandomKernel& recipe, const inspan::Kernel& kernel,
+               const RandomRun& input) {
   std::vector<std::vector<double>> borrowed = input.fields;
   std::vector<AnyArray> arrays;
   for (std::size_t f = 0; f < borrowed.size(); ++f) {
     const Type type = recipe.types[f];
-    AnyArray& array = arrays.emplace_back(random.one_in(3) ? AnyArray::borrow(type, borrowed[f].data(), input.shape) : AnyArray(type, input.shape));
-    with_cells(type, array.write_bytes(), [&](auto* cells) { std::copy(input.fields[f].begin(), input.fields[f].end(), cells); });
+    AnyArray& array = arrays.emplace_back(random.one_in(3) ? AnyArray::borrow(type, borrowed[f].data(), input.shape)
+                                                           : AnyArray(type, input.shape));
+    with_cells(type, array.write_bytes(),
+               [&](auto* cells) { std::copy(input.fields[f].begin(), input.fields[f].end(), cells); });
   }
   std::vector<inspan::Argument> arguments(arrays.begin(), arrays.end());
   arguments.emplace_back(input.table);
@@ -48,33 +51,40 @@ Outcome run_on(Team& team, int members, Random& random, const RandomKernel& reci
   inspan::Run run = input.run;
   for (int parts = members > 1 ? 3 : 1, left = static_cast<int>(input.run.steps); parts > 0; --parts) {
     std::vector<double> shares(members);
-    for (double& share : shares) share = random.pick({0.0, 1.0 / static_cast<double>(input.shape[0]), 0.1, 0.4, 0.4, 0.5});
+    for (double& share : shares)
+      share = random.pick({0.0, 1.0 / static_cast<double>(input.shape[0]), 0.1, 0.4, 0.4, 0.5});
     shares[random.between(0, members - 1)] += 0.3;
     team.set_shares(shares);
     run.steps = parts == 1 ? left : random.between(0, left);
     const inspan::Report report = team.run(kernel, run, arguments);
-    for (std::size_t i = 0; i < report.probes.size(); ++i) outcome.probes[i].insert(outcome.probes[i].end(), report.probes[i].begin(), report.probes[i].end());
+    for (std::size_t i = 0; i < report.probes.size(); ++i)
+      outcome.probes[i].insert(outcome.probes[i].end(), report.probes[i].begin(), report.probes[i].end());
     if (run.steps > 0) outcome.reductions = report.reductions;
     run.first_step += run.steps;
     left -= static_cast<int>(run.steps);
   }
   for (AnyArray& array : arrays) {
-    with_cells(array.type(), array.write_bytes(), [&](auto* cells) { outcome.fields.emplace_back(cells, cells + array.size()); });
+    with_cells(array.type(), array.write_bytes(),
+               [&](auto* cells) { outcome.fields.emplace_back(cells, cells + array.size()); });
   }
   return outcome;
 }
 
-void expect_same(const std::vector<double>& got, const std::vector<double>& wanted, bool any_nan, const std::string& what) {
+void expect_same(const std::vector<double>& got, const std::vector<double>& wanted, bool any_nan,
+                 const std::string& what) {
   ASSERT_EQ(got.size(), wanted.size()) << what;
   for (std::size_t i = 0; i < got.size(); ++i) {
     if (std::bit_cast<std::uint64_t>(got[i]) == std::bit_cast<std::uint64_t>(wanted[i])) continue;
-    ASSERT_TRUE(any_nan && std::isnan(got[i]) && std::isnan(wanted[i])) << fmt::format("{} at {} is {}, not {}", what, i, got[i], wanted[i]);
+    ASSERT_TRUE(any_nan && std::isnan(got[i]) && std::isnan(wanted[i]))
+        << fmt::format("{} at {} is {}, not {}", what, i, got[i], wanted[i]);
   }
 }
 
 void expect_same(const Outcome& got, const Outcome& wanted, bool any_nan) {
-  for (std::size_t f = 0; f < got.fields.size(); ++f) expect_same(got.fields[f], wanted.fields[f], any_nan, fmt::format("field {}", f));
-  for (std::size_t i = 0; i < got.probes.size(); ++i) expect_same(got.probes[i], wanted.probes[i], any_nan, fmt::format("probe {}", i));
+  for (std::size_t f = 0; f < got.fields.size(); ++f)
+    expect_same(got.fields[f], wanted.fields[f], any_nan, fmt::format("field {}", f));
+  for (std::size_t i = 0; i < got.probes.size(); ++i)
+    expect_same(got.probes[i], wanted.probes[i], any_nan, fmt::format("probe {}", i));
   expect_same(got.reductions, wanted.reductions, false, "the reduction");
 }
 
@@ -90,11 +100,13 @@ class EqualBits : public testing::TestWithParam<int> {
     Team interpreter("interpreter");
     std::vector<Team> teams;
     teams.reserve(lists.size());
-    for (const std::string& list : lists) teams.emplace_back(inspan::TeamOptions{.devices = list, .wait_for_compiler = true, .fused_steps = fused_steps});
+    for (const std::string& list : lists)
+      teams.emplace_back(inspan::TeamOptions{.devices = list, .wait_for_compiler = true, .fused_steps = fused_steps});
 
     for (int turn = 0; turn < runs && !HasFailure(); ++turn) {
       const RandomRun input(random, recipe, turn % 2 == 0 ? most_cells : std::min(most_cells, 4000));
-      SCOPED_TRACE(fmt::format("{} steps on {}, fused {}\n{}", input.run.steps, inspan::to_string(input.shape), fused_steps, kernel.to_string()));
+      SCOPED_TRACE(fmt::format("{} steps on {}, fused {}\n{}", input.run.steps, inspan::to_string(input.shape),
+                               fused_steps, kernel.to_string()));
       const Outcome wanted = run_on(interpreter, 1, random, recipe, kernel, input);
       if (plain && input.fields[0].size() <= 4000) expect_same(wanted, plain_loop(recipe, input), true);
       for (std::size_t i = 0; i < lists.size() && !HasFailure(); ++i) {

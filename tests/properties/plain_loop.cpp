@@ -69,7 +69,8 @@ struct PlainLoop {
   bool is_fixed(int field, const Cell& at) const {
     for (int axis = 0; axis < kernel.rank; ++axis) {
       const inspan::Boundary& boundary = kernel.boundaries[field];
-      if (at.at(axis) < boundary.rule(axis, 0).width || at.at(axis) >= input.shape[axis] - boundary.rule(axis, 1).width) return true;
+      if (at.at(axis) < boundary.rule(axis, 0).width || at.at(axis) >= input.shape[axis] - boundary.rule(axis, 1).width)
+        return true;
     }
     return false;
   }
@@ -79,7 +80,8 @@ struct PlainLoop {
     for (int f = 0; f < std::ssize(phase.results); ++f) {
       for (std::int64_t i = 0; phase.results[f] >= 0 && i < std::ssize(next[f]); ++i) {
         Cell at{};
-        for (std::int64_t axis = kernel.rank - 1, rest = i; axis >= 0; rest /= input.shape[axis--]) at.at(axis) = rest % input.shape[axis];
+        for (std::int64_t axis = kernel.rank - 1, rest = i; axis >= 0; rest /= input.shape[axis--])
+          at.at(axis) = rest % input.shape[axis];
         if (!is_fixed(f, at)) next[f][i] = value(phase, phase.results[f], at);
       }
     }
@@ -89,10 +91,13 @@ struct PlainLoop {
   Outcome run() {
     const inspan::Run& run = input.run;
     std::vector<std::vector<double>> probes(run.probes.size());
-    const auto cell = [&](const inspan::Point& point) -> double& { return fields[point.field][flat(point.cell.data())]; };
+    const auto cell = [&](const inspan::Point& point) -> double& {
+      return fields[point.field][flat(point.cell.data())];
+    };
     for (step = run.first_step; step < run.first_step + run.steps; ++step) {
       for (const Phase& phase : kernel.phases) apply(phase);
-      for (const auto& [point, values] : run.sources) cell(point) = static_cast<T>(cell(point)) + static_cast<T>(values[step]);
+      for (const auto& [point, values] : run.sources)
+        cell(point) = static_cast<T>(cell(point)) + static_cast<T>(values[step]);
       for (std::size_t i = 0; i < probes.size(); ++i) probes[i].push_back(cell(run.probes[i]));
     }
     return {fields, probes};

@@ -10,7 +10,8 @@ using inspan::Boundary;
 using inspan::Expr;
 
 inspan::Rule open_rule(Random& random) {
-  return random.pick({Boundary::clamp, Boundary::mirror, Boundary::constant(random.between(-2, 2)), Boundary::fixed(random.pick({1, 1, 2, 3}))});
+  return random.pick({Boundary::clamp, Boundary::mirror, Boundary::constant(random.between(-2, 2)),
+                      Boundary::fixed(random.pick({1, 1, 2, 3}))});
 }
 
 Phase random_phase(Random& random, int rank, int fields, bool plain) {
@@ -27,7 +28,8 @@ Phase random_phase(Random& random, int rank, int fields, bool plain) {
     const int far = random.one_in(40) ? 20 : random.one_in(5) ? 3 : 1;
     for (int axis = 0; axis < rank; ++axis) moved.offset.at(axis) = random.one_in(3) ? 0 : random.between(-far, far);
     terms.push_back(moved);
-    terms.push_back({static_cast<Term::Kind>(random.between(Term::mean, plain ? Term::choice : Term::integer)), last + 1, last, any()});
+    terms.push_back({static_cast<Term::Kind>(random.between(Term::mean, plain ? Term::choice : Term::integer)),
+                     last + 1, last, any()});
   }
   for (int f = random.between(1, fields); f > 0; --f) {
     phase.results.push_back(phase.results.empty() ? static_cast<int>(terms.size()) - 1 : random.one_in(4) ? -1 : any());
@@ -55,7 +57,8 @@ Expr integer_function(int which, const Expr& a, const Expr& b) {
   return 0.001F * ((i / j + i % j + (i * i >> j) + ((bits ^ ~j) << j) + abs(min(i, j))) % 1000);
 }
 
-Expr record(const Term& term, const std::vector<Expr>& values, const std::vector<Expr>& arguments, int rank, Type type) {
+Expr record(const Term& term, const std::vector<Expr>& values, const std::vector<Expr>& arguments, int rank,
+            Type type) {
   if (term.kind == Term::field) return arguments[term.a];
   if (term.kind == Term::param) return arguments.back();
   if (term.kind == Term::position) return cast((inspan::index(term.a) + inspan::extent(term.a)) % 7, type);
@@ -79,16 +82,19 @@ Expr record(const Term& term, const std::vector<Expr>& values, const std::vector
 
 double odd_value(Random& random) {
   using Limits = std::numeric_limits<float>;
-  return random.pick<double>({0.0, -0.0, 3 * Limits::denorm_min(), -Limits::min(), Limits::max(), Limits::infinity(), -Limits::quiet_NaN()});
+  return random.pick<double>(
+      {0.0, -0.0, 3 * Limits::denorm_min(), -Limits::min(), Limits::max(), Limits::infinity(), -Limits::quiet_NaN()});
 }
 
 }  // namespace
 
-RandomKernel::RandomKernel(Random& random, bool plain) : rank(random.pick({1, 2, 2, 3, 3})), reduces(!plain && random.one_in(3)), has_points(random.one_in(3)) {
+RandomKernel::RandomKernel(Random& random, bool plain)
+    : rank(random.pick({1, 2, 2, 3, 3})), reduces(!plain && random.one_in(3)), has_points(random.one_in(3)) {
   const Type first = random.pick({Type::float32, Type::float32, Type::float64});
   const int periodic_axes = random.between(0, 7) & random.between(0, 7);
   for (int f = random.pick({1, 1, 2, 2, 3}); f > 0; --f) {
-    types.push_back(plain || types.empty() ? first : random.pick({first, first, first, Type::float32, Type::float64, Type::int32}));
+    types.push_back(
+        plain || types.empty() ? first : random.pick({first, first, first, Type::float32, Type::float64, Type::int32}));
     Boundary boundary;
     for (int axis = 0; axis < rank; ++axis) {
       const inspan::Rule low = open_rule(random);
@@ -97,7 +103,8 @@ RandomKernel::RandomKernel(Random& random, bool plain) : rank(random.pick({1, 2,
     }
     boundaries.push_back(boundary);
   }
-  for (int n = random.pick({1, 1, 1, 2, 3}); n > 0; --n) phases.push_back(random_phase(random, rank, static_cast<int>(types.size()), plain));
+  for (int n = random.pick({1, 1, 1, 2, 3}); n > 0; --n)
+    phases.push_back(random_phase(random, rank, static_cast<int>(types.size()), plain));
 }
 
 bool RandomKernel::updates(int field) const {
@@ -115,9 +122,11 @@ inspan::Kernel RandomKernel::trace() const {
     std::vector<Expr> values;
     for (const Term& term : phase.terms) values.push_back(record(term, values, arguments, rank, types[0]));
     std::vector<Expr> results;
-    for (const int term : phase.results) results.push_back(term < 0 ? arguments[results.size()] : cast(values[term], types[results.size()]));
+    for (const int term : phase.results)
+      results.push_back(term < 0 ? arguments[results.size()] : cast(values[term], types[results.size()]));
     const Expr& last = values.back();
-    tracer.phase(results, reduces && &phase == &phases.back() ? std::vector{sum(last), min(last), max(last)} : std::vector<inspan::Reduction>{});
+    tracer.phase(results, reduces && &phase == &phases.back() ? std::vector{sum(last), min(last), max(last)}
+                                                              : std::vector<inspan::Reduction>{});
   }
   return tracer.finish();
 }
@@ -125,9 +134,12 @@ inspan::Kernel RandomKernel::trace() const {
 RandomRun::RandomRun(Random& random, const RandomKernel& kernel, int most_cells) : shape(kernel.rank) {
   for (int axis = kernel.rank - 1, room = most_cells; axis >= 0; room /= static_cast<int>(shape[axis--])) {
     const int wide = axis == 0 ? room : kernel.rank == 2 ? room / 16 : axis == 2 ? room / 200 : room / 4;
-    shape[axis] = std::clamp(random.pick({1, 2, random.between(3, 13), 64, random.between(1, wide + 1), random.between(wide / 2, wide + 1)}), 1, room);
+    shape[axis] = std::clamp(
+        random.pick({1, 2, random.between(3, 13), 64, random.between(1, wide + 1), random.between(wide / 2, wide + 1)}),
+        1, room);
   }
-  run = {.steps = random.pick({0, 1, 2, random.between(3, 9), random.between(3, 9), random.between(10, 30)}), .first_step = random.between(0, 3)};
+  run = {.steps = random.pick({0, 1, 2, random.between(3, 9), random.between(3, 9), random.between(10, 30)}),
+         .first_step = random.between(0, 3)};
   const auto series = [&] {
     std::vector<double> values(run.first_step + run.steps);
     std::generate(values.begin(), values.end(), [&] { return random.unit(); });
@@ -144,7 +156,9 @@ RandomRun::RandomRun(Random& random, const RandomKernel& kernel, int most_cells)
   }
   for (int n = kernel.has_points ? 12 : 0; n > 0; --n) {
     inspan::Point point{random.between(0, static_cast<int>(fields.size()) - 1)};
-    for (const std::int64_t extent : shape) point.cell.push_back(random.pick<std::int64_t>({0, extent - 1, extent / 2, random.between(0, static_cast<int>(extent) - 1)}));
+    for (const std::int64_t extent : shape)
+      point.cell.push_back(
+          random.pick<std::int64_t>({0, extent - 1, extent / 2, random.between(0, static_cast<int>(extent) - 1)}));
     if (!kernel.updates(point.field) || !is_float(kernel.types[point.field])) continue;
     if (random.one_in(2)) run.sources.push_back({point, series()});
     run.probes.push_back(point);

@@ -28,7 +28,22 @@ class Random {
 /// One operation of a kernel, in a form that both the tracer and the plain loop can read.
 struct Term {
   /// Those from `product` on are beyond the plain loop, since their rounding is the library's to choose.
-  enum Kind { field, param, position, time, shift, mean, difference, blend, ratio, lesser, choice, product, function, integer };
+  enum Kind {
+    field,
+    param,
+    position,
+    time,
+    shift,
+    mean,
+    difference,
+    blend,
+    ratio,
+    lesser,
+    choice,
+    product,
+    function,
+    integer
+  };
   Kind kind;
   int a = 0;  ///< An earlier term, a field or an axis.
   int b = 0;

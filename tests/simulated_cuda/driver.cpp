@@ -65,7 +65,9 @@ unsigned long long shuffle(unsigned long long value, int lanes) {
 void check(const void* address, unsigned long bytes) {
   const auto* first = static_cast<const char*>(address);
   auto found = allocations.upper_bound(first);
-  if (found != allocations.begin() && first + bytes <= (--found)->first + found->second && reinterpret_cast<std::uintptr_t>(first) % bytes == 0) return;
+  if (found != allocations.begin() && first + bytes <= (--found)->first + found->second &&
+      reinterpret_cast<std::uintptr_t>(first) % bytes == 0)
+    return;
   fmt::print(stderr, "a kernel used {} bytes at {}, which is misaligned or not allocated\n", bytes, address);
   std::abort();
 }
@@ -78,10 +80,13 @@ void run_block() {
     getcontext(&fibre.context);
     fibre.context.uc_stack = {.ss_sp = fibre.stack.get(), .ss_size = stack_bytes};
     fibre.context.uc_link = &block.scheduler;
-    makecontext(&fibre.context, [] {
-      block.kernel(block.argument);
-      block.fibres[block.current].done = true;
-    }, 0);
+    makecontext(
+        &fibre.context,
+        [] {
+          block.kernel(block.argument);
+          block.fibres[block.current].done = true;
+        },
+        0);
   }
   for (bool working = true; std::exchange(working, false);) {
     for (block.current = 0; block.current < block.threads; ++block.current) {
@@ -116,35 +121,44 @@ int cuDeviceGet(int* device, int) { return set(device, 0); }
 int cuDeviceGetName(char* name, int size, int) { return std::strncpy(name, "Simulated GPU", size) == nullptr; }
 int cuDeviceGetAttribute(int* value, int which, int) {
   using namespace inspan::device::cuda;
-  static const std::map<int, int> values{{multiprocessors, 2}, {clock_khz, 1980000}, {memory_clock_khz, 40000}, {memory_bus_bits, 5120}, {l2_bytes, 1 << 20},
-                                         {capability_major, 9}, {capability_minor, 0}, {registers_per_multiprocessor, 65536}, {float32_to_float64_ratio, 2},
-                                         {most_shared_bytes_per_block, 227 << 10}};
+  static const std::map<int, int> values{{multiprocessors, 2},          {clock_khz, 1980000},
+                                         {memory_clock_khz, 40000},     {memory_bus_bits, 5120},
+                                         {l2_bytes, 1 << 20},           {capability_major, 9},
+                                         {capability_minor, 0},         {registers_per_multiprocessor, 65536},
+                                         {float32_to_float64_ratio, 2}, {most_shared_bytes_per_block, 227 << 10}};
   return set(value, values.at(which));
 }
 int cuDevicePrimaryCtxRetain(void** context, int) { return set(context, &block); }
 int cuCtxSetCurrent(void*) { return 0; }
-int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) { return set(free, memory_bytes) + set(total, memory_bytes); }
+int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
+  return set(free, memory_bytes) + set(total, memory_bytes);
+}
 
 int cuMemAlloc_v2(void** memory, std::size_t bytes) {
   constexpr int out_of_memory = 2;
   if (bytes > memory_bytes) return out_of_memory;
   const std::lock_guard lock(device_mutex);
-  *memory = std::memset(operator new(bytes, std::align_val_t{256}), 0x5b, bytes);
+  *memory = std::memset(operator new (bytes, std::align_val_t{256}), 0x5b, bytes);
   allocations[static_cast<char*>(*memory)] = bytes;
   return 0;
 }
 int cuMemFree_v2(void* memory) {
   const std::lock_guard lock(device_mutex);
   allocations.erase(static_cast<char*>(memory));
-  operator delete(memory, std::align_val_t{256});
+  operator delete (memory, std::align_val_t{256});
   return 0;
 }
 int cuMemHostAlloc(void** memory, std::size_t bytes, unsigned) { return cuMemAlloc_v2(memory, bytes); }
 int cuMemFreeHost(void* memory) { return cuMemFree_v2(memory); }
-int cuMemcpyAsync(void* to, const void* from, std::size_t bytes, void*) { return std::memcpy(to, from, bytes) == nullptr; }
+int cuMemcpyAsync(void* to, const void* from, std::size_t bytes, void*) {
+  return std::memcpy(to, from, bytes) == nullptr;
+}
 int cuMemcpy2DAsync_v2(const Copy2D* copy, void*) {
-  const auto row = [](const auto& side, std::size_t i) { return static_cast<const char*>(side.memory == side.host_memory ? side.host : side.device) + i * side.pitch; };
-  for (std::size_t i = 0; i < copy->rows; ++i) std::memcpy(const_cast<char*>(row(copy->to, i)), row(copy->from, i), copy->row_bytes);
+  const auto row = [](const auto& side, std::size_t i) {
+    return static_cast<const char*>(side.memory == side.host_memory ? side.host : side.device) + i * side.pitch;
+  };
+  for (std::size_t i = 0; i < copy->rows; ++i)
+    std::memcpy(const_cast<char*>(row(copy->to, i)), row(copy->from, i), copy->row_bytes);
   return 0;
 }
 
@@ -155,7 +169,9 @@ int cuEventCreate(double** event, unsigned) { return set(event, new double); }
 int cuEventDestroy_v2(const double* event) { return delete event, 0; }
 int cuEventRecord(double* event, void*) { return set(event, inspan::now()); }
 int cuEventSynchronize(void*) { return 0; }
-int cuEventElapsedTime(float* ms, const double* start, const double* end) { return set(ms, static_cast<float>(1e3 * (*end - *start))); }
+int cuEventElapsedTime(float* ms, const double* start, const double* end) {
+  return set(ms, static_cast<float>(1e3 * (*end - *start)));
+}
 
 int cuModuleLoadData(sys::Library** module, const char* image) {
   std::size_t size = 0;
@@ -167,14 +183,18 @@ int cuModuleGetFunction(void** function, void* module, const char*) { return set
 int cuFuncSetAttribute(void*, int, int) { return 0; }
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void*, int, std::size_t) { return set(blocks, 2); }
 
-int cuLaunchKernel(const sys::Library* module, unsigned blocks, unsigned, unsigned, unsigned x, unsigned y, unsigned, unsigned shared_bytes, void*, void** arguments, void**) {
+int cuLaunchKernel(const sys::Library* module, unsigned blocks, unsigned, unsigned, unsigned x, unsigned y, unsigned,
+                   unsigned shared_bytes, void*, void** arguments, void**) {
   const std::lock_guard lock(device_mutex);
   const auto shared = sys::allocate(shared_bytes);
   SimulatedBlock** link = nullptr;
   module->bind(link, "simulated");
   module->bind(block.kernel, "enter");
   *link = &block;
-  static_cast<SimulatedBlock&>(block) = {{}, {}, {x, y}, reinterpret_cast<char*>(shared.get()), shuffle, [] { block.meet(&Block::Fibre::barriers, 0, block.threads); }, check};
+  static_cast<SimulatedBlock&>(block) = {{},      {},
+                                         {x, y},  reinterpret_cast<char*>(shared.get()),
+                                         shuffle, [] { block.meet(&Block::Fibre::barriers, 0, block.threads); },
+                                         check};
   block.threads = static_cast<int>(x * y);
   block.argument = arguments[0];
   block.fibres.resize(std::max<std::size_t>(block.fibres.size(), block.threads));
@@ -183,13 +203,17 @@ int cuLaunchKernel(const sys::Library* module, unsigned blocks, unsigned, unsign
 }
 
 int nvrtcVersion(int* major, int* minor) { return set(major, 0) + set(minor, 1); }
-int nvrtcCreateProgram(Compilation** program, const char* source, const char*, int, const void*, const void*) { return set(program, new Compilation{source}); }
+int nvrtcCreateProgram(Compilation** program, const char* source, const char*, int, const void*, const void*) {
+  return set(program, new Compilation{source});
+}
 int nvrtcDestroyProgram(Compilation** program) { return delete *program, 0; }
 int nvrtcCompileProgram(Compilation* program, int, const void*) {
   const auto folder = sys::temporary_folder(std::filesystem::temp_directory_path());
   sys::write_file(*folder / "k.cpp", program->source + R"(extern "C" void enter(const Arguments* a) { walk(*a); })");
-  const bool built = sys::run_program({HOST_COMPILER, "-std=c++17", "-O0", "-w", "-ffp-contract=off", "-shared", "-fPIC", "-fno-gnu-unique", "-DSIMULATED_KERNEL", "-include", KERNEL_SHIM,
-                                       *folder / "k.cpp", "-o", *folder / "k.so"}, *folder / "log");
+  const bool built = sys::run_program(
+      {HOST_COMPILER, "-std=c++17", "-O0", "-w", "-ffp-contract=off", "-shared", "-fPIC", "-fno-gnu-unique",
+       "-DSIMULATED_KERNEL", "-include", KERNEL_SHIM, *folder / "k.cpp", "-o", *folder / "k.so"},
+      *folder / "log");
   program->output = sys::read_file(*folder / (built ? "k.so" : "log")).value_or("");
   const std::size_t size = program->output.size();
   if (built) program->output.insert(0, reinterpret_cast<const char*>(&size), sizeof size);

@@ -18,17 +18,29 @@ namespace fs = std::filesystem;
 class Moment : public Event {
  public:
   void finish() const override {}
-  double seconds_since(const Event& earlier) const override { return time_ - static_cast<const Moment&>(earlier).time_; }
+  double seconds_since(const Event& earlier) const override {
+    return time_ - static_cast<const Moment&>(earlier).time_;
+  }
 
  private:
   double time_ = now();
 };
 
 std::vector<std::string> compiler_flags(Isa isa) {
-  std::vector<std::string> flags{"-O2", "-std=gnu11", "-ffp-contract=off", "-fno-strict-aliasing", "-fno-stack-protector",
-                                 "-fPIC", "-shared", "-nostdlib", "-pipe", "-w"};
+  std::vector<std::string> flags{"-O2",
+                                 "-std=gnu11",
+                                 "-ffp-contract=off",
+                                 "-fno-strict-aliasing",
+                                 "-fno-stack-protector",
+                                 "-fPIC",
+                                 "-shared",
+                                 "-nostdlib",
+                                 "-pipe",
+                                 "-w"};
   if (isa == Isa::avx2) flags.insert(flags.end(), {"-mavx2", "-mfma", "-mtune=haswell"});
-  if (isa == Isa::avx512) flags.insert(flags.end(), {"-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma", "-mtune=skylake-avx512", "-mprefer-vector-width=512"});
+  if (isa == Isa::avx512)
+    flags.insert(flags.end(), {"-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma", "-mtune=skylake-avx512",
+                               "-mprefer-vector-width=512"});
   return flags;
 }
 
@@ -44,7 +56,8 @@ std::string build(const fs::path& compiler, std::vector<std::string> arguments, 
   arguments.insert(arguments.end(), {input, "-o", output});
   const auto code = system::run_program(arguments, *folder / "log") ? system::read_file(output) : std::nullopt;
   if (!code) {
-    throw Error(fmt::format("{} could not compile a kernel\n{}", compiler.string(), system::read_file(*folder / "log").value_or("").substr(0, 2000)));
+    throw Error(fmt::format("{} could not compile a kernel\n{}", compiler.string(),
+                            system::read_file(*folder / "log").value_or("").substr(0, 2000)));
   }
   return *code;
 }
@@ -52,27 +65,31 @@ std::string build(const fs::path& compiler, std::vector<std::string> arguments, 
 /// The rates are nominal. They rank schedules, and the balancer replaces them with measured ones.
 Hardware describe(std::string name, Isa isa, int threads) {
   static const std::string processor = system::processor_name();
-  static const std::array<std::int64_t, 3> caches{system::cache_bytes(1), system::cache_bytes(2), system::cache_bytes(3)};
+  static const std::array<std::int64_t, 3> caches{system::cache_bytes(1), system::cache_bytes(2),
+                                                  system::cache_bytes(3)};
   static const std::int64_t memory = system::total_memory();
+  const CoreSpeed core = core_speed(isa);
   const std::int64_t l2 = caches[1] > 0 ? caches[1] : 512 << 10;
   return {.name = std::move(name),
-          .description = fmt::format("{}, {} core{}, {}", processor, threads, threads == 1 ? "" : "s", isa == Isa::none ? "interpreted" : name_of(isa)),
+          .description = fmt::format("{}, {} core{}, {}", processor, threads, threads == 1 ? "" : "s",
+                                     isa == Isa::none ? "interpreted" : name_of(isa)),
           .style = isa == Isa::none ? Style::interpreted : Style::vectors,
           .isa = isa,
           .units = threads,
           .memory_bytes = memory,
           .cache_bytes = {caches[0] > 0 ? caches[0] : 32 << 10, l2, std::max(caches[2], l2)},
-          .hertz = 3.5e9,
-          .issue = 2.5,
-          .float64_issue = 2.5,
-          .memory_bytes_per_s = 24e9 * std::pow(threads, 0.6),
+          .hertz = core.hertz,
+          .issue = core.vectors_per_cycle,
+          .float64_issue = core.vectors_per_cycle,
+          .memory_bytes_per_s = core.memory_bytes_per_s * std::pow(threads, core.sharing),
           .link_bytes_per_s = 8e9,
           .launch_seconds = 2e-6};
 }
 
 class CpuDevice : public Device {
  public:
-  CpuDevice(std::string name, Isa isa, int threads, std::vector<int> cores) : workers_(std::make_shared<Workers>(threads, std::move(cores))) {
+  CpuDevice(std::string name, Isa isa, int threads, std::vector<int> cores)
+      : workers_(std::make_shared<Workers>(threads, std::move(cores))) {
     std::string problem;
     try {
       if (isa != Isa::none) compiler_ = system::c_compiler();
@@ -91,17 +108,23 @@ class CpuDevice : public Device {
     return emit::cpu_source(pass, lower::make_pipeline(pass, lower::Neighbours::behind), schedule, hardware_.isa);
   }
 
-  std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule, bool cached_only) override {
+  std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,
+                                   bool cached_only) override {
     const std::string text = source(*pass, schedule);
     const std::vector<std::string> flags = compiler_flags(hardware_.isa);
     // The compiler's file stands for its version, which would take a process to ask for.
     const fs::path real = fs::canonical(compiler_);
-    const std::string key = fmt::format("{} {} {} {}\n{}", real.string(), fs::file_size(real), fs::last_write_time(real).time_since_epoch().count(), fmt::join(flags, " "), text);
+    const std::string key =
+        fmt::format("{} {} {} {}\n{}", real.string(), fs::file_size(real),
+                    fs::last_write_time(real).time_since_epoch().count(), fmt::join(flags, " "), text);
     const auto code = cache_.fetch(key, !cached_only, [&] { return build(compiler_, flags, text); });
-    return code ? make_sweeper(workers_, std::move(pass), schedule, hardware_, system::Library::from_bytes(*code)) : nullptr;
+    return code ? make_sweeper(workers_, std::move(pass), schedule, hardware_, system::Library::from_bytes(*code))
+                : nullptr;
   }
 
-  std::shared_ptr<Program> interpret(std::shared_ptr<const lower::Pass> pass) override { return make_interpreter(workers_, std::move(pass)); }
+  std::shared_ptr<Program> interpret(std::shared_ptr<const lower::Pass> pass) override {
+    return make_interpreter(workers_, std::move(pass));
+  }
 
   std::shared_ptr<std::byte> allocate(std::int64_t bytes, Memory /*kind*/) override { return system::allocate(bytes); }
   void copy(Queue /*queue*/, const Copy& copy) override { workers_->copy(copy); }
@@ -120,7 +143,8 @@ class CpuDevice : public Device {
 std::shared_ptr<Device> open_cpu(std::string name, Isa isa, std::vector<int> cores) {
   static const std::optional<int> quota = system::core_quota();
   const int allowed = count(cores.empty() ? system::allowed_cores() : cores);
-  return std::make_shared<CpuDevice>(std::move(name), isa, std::clamp(quota.value_or(allowed), 1, allowed), std::move(cores));
+  return std::make_shared<CpuDevice>(std::move(name), isa, std::clamp(quota.value_or(allowed), 1, allowed),
+                                     std::move(cores));
 }
 
 }  // namespace inspan::device

@@ -14,6 +14,7 @@ using lower::Mark;
 using lower::Tile;
 
 constexpr std::int64_t cache_line = 64;
+constexpr std::int64_t page = 4096;
 
 struct Compiled {
   std::shared_ptr<const lower::Pass> pass;
@@ -24,27 +25,51 @@ struct Compiled {
 
   int block_cells() const { return schedule.cells * layout.lanes; }
   /// Each channel has three after the delay lines: its staged input, and two results that take turns.
-  std::int64_t buffer_bytes() const { return round_up(std::int64_t{schedule.width} * pass->widest, cache_line) + cache_line; }
-  std::int64_t scratch_bytes() const { return layout.bytes + 3 * buffer_bytes() * count(pass->channels); }
+  std::int64_t buffer_bytes() const {
+    return round_up(std::int64_t{schedule.width} * pass->widest, cache_line) + cache_line;
+  }
+  /// Ports change with every row. On the heap they would share cache lines with what other threads read.
+  std::int64_t ports_at() const { return layout.bytes + 3 * buffer_bytes() * count(pass->channels); }
+  std::int64_t scratch_bytes() const {
+    return ports_at() + static_cast<std::int64_t>(sizeof(emit::Port)) * count(pass->channels) + 2 * cache_line;
+  }
 };
 
 char* chars(std::byte* bytes) { return reinterpret_cast<char*>(bytes); }
 std::byte* bytes(const char* chars) { return reinterpret_cast<std::byte*>(const_cast<char*>(chars)); }
 
+const char* pointer(std::intptr_t address) { return reinterpret_cast<const char*>(address); }  // NOLINT(*-int-to-ptr)
+
 class Walk {
  public:
-  Walk(const Compiled& code, const Launch& launch, const Tile& tile, const Mark* marks, bool stream, std::byte* scratch, ir::Accumulator* totals)
-      : code_(code), pass_(*code.pass), launch_(launch), tile_(tile), depth_(launch.region.depth), mark_(marks), totals_(totals), lines_(chars(scratch) + code.layout.first_row), ports_(pass_.channels.size()) {
+  Walk(const Compiled& code, const Launch& launch, const Tile& tile, const Mark* marks, bool stream, std::byte* scratch,
+       ir::Accumulator* totals)
+      : code_(code),
+        pass_(*code.pass),
+        launch_(launch),
+        tile_(tile),
+        depth_(launch.region.depth),
+        mark_(marks),
+        totals_(totals),
+        lines_(chars(scratch) + code.layout.first_row),
+        ports_(reinterpret_cast<emit::Port*>(scratch + code.ports_at()), pass_.channels.size()) {
     const Index3& extent = launch.region.extent;
-    sweep_ = {.ports = ports_.data(), .uniforms = launch.uniforms.data(), .extent = {extent[Z], extent[Y], extent[X]}, .x_step = tile.x_step,
-              .blocks = static_cast<int>(ceil_div(tile.size[X], code.block_cells())), .stream = stream ? 1 : 0, .last = launch.last ? 1 : 0, .context = this};
+    sweep_ = {.ports = ports_.data(),
+              .uniforms = launch.uniforms.data(),
+              .extent = {extent[Z], extent[Y], extent[X]},
+              .x_step = tile.x_step,
+              .blocks = static_cast<int>(ceil_div(tile.size[X], code.block_cells())),
+              .stream = stream ? 1 : 0,
+              .last = launch.last ? 1 : 0,
+              .context = this};
     char* buffer = chars(scratch) + code.layout.bytes;
     for (int c = 0; c < count(ports_); ++c, buffer += 3 * code.buffer_bytes()) {
       const Channel& channel = pass_.channels[c];
       ports_[c] = {.direct = buffer, .staged = buffer, .ahead = buffer, .result = buffer + code.buffer_bytes()};
       if (channel.entry >= 0) inlets_.push_back(inlet(c));
       if (channel.leaves()) {
-        outlets_.push_back({&channel, &ports_[c], buffer + 2 * code.buffer_bytes(), (depth_ - 1) * code.pipeline.latency + code.pipeline.lag[channel.exit]});
+        outlets_.push_back({&channel, &ports_[c], buffer + 2 * code.buffer_bytes(),
+                            (depth_ - 1) * code.pipeline.latency + code.pipeline.lag[channel.exit]});
       }
     }
     for (int axis = 0; axis < 3; ++axis) interior_[axis] = pass_.interior(axis, extent[axis]);
@@ -92,7 +117,7 @@ class Walk {
     int lag;
     Range addresses;  ///< At which a whole row of blocks can be read.
   };
-  struct Outlet {
+  struct alignas(2 * cache_line) Outlet {
     const Channel* channel;
     emit::Port* port;
     char* other_result;
@@ -100,13 +125,16 @@ class Walk {
   };
 
   int tail() const { return (depth_ - 1) * code_.pipeline.latency + code_.pipeline.longest_lag; }
-  std::int64_t vector_bytes(const Channel& channel) const { return std::int64_t{code_.layout.lanes} * size_of(channel.type); }
+  std::int64_t vector_bytes(const Channel& channel) const {
+    return std::int64_t{code_.layout.lanes} * size_of(channel.type);
+  }
 
   /// What a level reads on an axis, from the tile's corner.
   Range needed(int axis, int level) const {
     const Range stored{tile_.stored[axis][0], tile_.stored[axis][1]};
     if (pass_.rank == 1) return stored;
-    return pass_.needed(axis, stored.moved(tile_.at[axis]), depth_ - level, launch_.region.extent[axis]).moved(-tile_.at[axis]);
+    return pass_.needed(axis, stored.moved(tile_.at[axis]), depth_ - level, launch_.region.extent[axis])
+        .moved(-tile_.at[axis]);
   }
 
   /// The blocks of a row that starts at `x` which lie within `columns`.
@@ -121,14 +149,17 @@ class Walk {
     const Channel& channel = pass_.channels[c];
     const View& view = launch_.inputs[channel.input.field];
     const Box& held = view.held;
-    const Range addresses{view.address({held[Z].lo, held[Y].lo, held[X].lo}), view.address({held[Z].hi - 1, held[Y].hi - 1, held[X].hi})};
-    return {&channel, &ports_[c], &view, code_.pipeline.lag[channel.entry], addresses.grown(0, 1 - sweep_.blocks * code_.schedule.cells * vector_bytes(channel))};
+    const Range addresses{view.address({held[Z].lo, held[Y].lo, held[X].lo}),
+                          view.address({held[Z].hi - 1, held[Y].hi - 1, held[X].hi})};
+    return {&channel, &ports_[c], &view, code_.pipeline.lag[channel.entry],
+            addresses.grown(0, 1 - sweep_.blocks * code_.schedule.cells * vector_bytes(channel))};
   }
 
   bool tick_is_plain() const {
     if (pass_.rank > 1) return interior_[Z].contains(Range{sweep_.at[Z] - tail(), sweep_.at[Z] + 1});
     const Range pieces = Range{tick_ - tail(), tick_ + 1} & Range{0, tile_.size[Z]};
-    return interior_[X].contains(Range{pieces.lo * tile_.x_step, (pieces.hi - 1) * tile_.x_step + tile_.size[X]}.moved(tile_.at[X]));
+    return interior_[X].contains(
+        Range{pieces.lo * tile_.x_step, (pieces.hi - 1) * tile_.x_step + tile_.size[X]}.moved(tile_.at[X]));
   }
 
   void sweep_row(bool plain) {
@@ -136,7 +167,8 @@ class Walk {
     sweep_.lines = lines_ + row_ * code_.layout.row_bytes;
     sweep_.hook = nullptr;
     for (const Mark* mark = mark_; mark->at[Z] <= tick_ && sweep_.hook == nullptr; ++mark) {
-      if (mark->at[Y] == row_) sweep_.hook = [](void* walk, int level, int block) { static_cast<Walk*>(walk)->apply_marks(level, block); };
+      if (mark->at[Y] == row_)
+        sweep_.hook = [](void* walk, int level, int block) { static_cast<Walk*>(walk)->apply_marks(level, block); };
     }
     sweep_.careful = plain && interior_[Y].contains(sweep_.at[Y]) && sweep_.hook == nullptr ? 0 : 1;
     for (const Inlet& inlet : inlets_) aim(inlet);
@@ -165,7 +197,7 @@ class Walk {
     Range direct;
     if (input.scale == Scale::same && view.held[Z].contains(source[Z]) && view.held[Y].contains(source[Y])) {
       port.direct = chars(view.cell(source));
-      port.ahead = reinterpret_cast<const char*>(view.address(source) + bytes_ahead(view));  // NOLINT(*-int-to-ptr)
+      port.ahead = pointer(view.address(source) + bytes_ahead(view));
       // Where cells outside the grid are not used, the ends of the neighbouring rows can stand in for them.
       const bool all = !input.extended && inlet.addresses.contains(view.address(source));
       direct = all ? Range{0, sweep_.blocks} : whole_blocks(view.held[X], source[X]);
@@ -173,10 +205,12 @@ class Walk {
     port.direct_lo = static_cast<int>(direct.lo);
     port.direct_hi = static_cast<int>(direct.hi);
     if (direct.size() == sweep_.blocks || sweep_.levels[0] > 0) return;
-    const Range loaded = direct.empty() ? Range{} : Range{direct.lo * code_.block_cells(), direct.hi * code_.block_cells()};
+    const Range loaded =
+        direct.empty() ? Range{} : Range{direct.lo * code_.block_cells(), direct.hi * code_.block_cells()};
     for (const Range columns : {Range{0, loaded.lo}, Range{loaded.hi, tile_.size[X]}}) {
       if (columns.empty()) continue;
-      gather(*inlet.channel, view, at[Z], at[Y], columns.moved(at[X]), bytes(port.staged) + columns.lo * size_of(inlet.channel->type));
+      gather(*inlet.channel, view, at[Z], at[Y], columns.moved(at[X]),
+             bytes(port.staged) + columns.lo * size_of(inlet.channel->type));
     }
   }
 
@@ -185,7 +219,9 @@ class Walk {
     const Channel& channel = *outlet.channel;
     emit::Port& port = *outlet.port;
     port.vectors = 0;
-    if (!Range{0, tile_.size[Z]}.contains(tick_ - outlet.lag) || !Range{tile_.stored[Y][0], tile_.stored[Y][1]}.contains(row_)) return;
+    if (!Range{0, tile_.size[Z]}.contains(tick_ - outlet.lag) ||
+        !Range{tile_.stored[Y][0], tile_.stored[Y][1]}.contains(row_))
+      return;
     const std::int64_t size = size_of(channel.type);
     const std::int64_t cells = tile_.stored[X][1] - tile_.stored[X][0];
     const char* from = port.result + tile_.stored[X][0] * size;
@@ -201,10 +237,14 @@ class Walk {
     if (body != total) {
       std::memcpy(to, from, head);
       std::memcpy(to + head + body, from + head + body, total - head - body);
+    }
+    if (sweep_.stream != 0) {
+      // A store that waits for its page's translation, or for the rest of a cache line, holds up all that follow.
       const std::intptr_t later = view.address(at) + bytes_ahead(view);
-      for (const std::intptr_t end : {later, later + total - 1}) {
-        if (sweep_.stream != 0 && (end + (end == later ? 0 : 1)) % cache_line != 0) __builtin_prefetch(reinterpret_cast<const char*>(end), 1);  // NOLINT(*-int-to-ptr)
-      }
+      const std::intptr_t before = later - 1;
+      const std::intptr_t after = later + total;
+      __builtin_prefetch(pointer(before), 0, 2);
+      if (body != total || before / page != after / page) __builtin_prefetch(pointer(after), 0, 2);
     }
     port.from = from + head;
     port.to = to + head;
@@ -218,7 +258,8 @@ class Walk {
       const Channel& channel = pass_.channels[mark->channel];
       const int row = tick_ - level * code_.pipeline.latency - code_.pipeline.lag[channel.exit];
       if (mark->at[Z] != row || mark->at[Y] != row_ || !columns.contains(mark->at[X])) continue;
-      apply_site(channel.type, mark->adds != 0, bytes(ports_[mark->channel].result) + std::ptrdiff_t{mark->at[X]} * size_of(channel.type),
+      apply_site(channel.type, mark->adds != 0,
+                 bytes(ports_[mark->channel].result) + std::ptrdiff_t{mark->at[X]} * size_of(channel.type),
                  launch_.series[level * launch_.sites.size() + mark->column]);
     }
   }
@@ -231,7 +272,7 @@ class Walk {
   const Mark* mark_;  ///< The first whose row may still be in the pipeline.
   ir::Accumulator* totals_;
   char* lines_;
-  std::vector<emit::Port> ports_;
+  std::span<emit::Port> ports_;
   std::vector<Inlet> inlets_;
   std::vector<Outlet> outlets_;
   std::vector<Range> active_ticks_;  ///< For each level, when it has work.
@@ -245,7 +286,10 @@ class Walk {
 class Sweeper : public Program {
  public:
   Sweeper(std::shared_ptr<Workers> workers, Compiled code, std::int64_t cache_bytes, system::Library library)
-      : workers_(std::move(workers)), library_(std::move(library)), code_(std::move(code)), cache_bytes_(cache_bytes),
+      : workers_(std::move(workers)),
+        library_(std::move(library)),
+        code_(std::move(code)),
+        cache_bytes_(cache_bytes),
         tiler_(*code_.pass, code_.pipeline, code_.schedule, code_.layout.lanes, code_.layout.lanes) {
     library_.bind(code_.sweep, "sweep");
   }
@@ -254,14 +298,16 @@ class Sweeper : public Program {
     const lower::Pass& pass = *code_.pass;
     const auto cells = static_cast<double>(volume(launch.region.output));
     const int threads = workers_->useful(launch, cells * launch.region.depth * pass.graph.size() / 4);
-    const lower::Tiling& tiling = tilings_.find(launch.region, launch.sites, threads, [&] { return tiler_.for_cores(launch.region, launch.sites, threads); });
+    const lower::Tiling& tiling = tilings_.find(launch.region, launch.sites, threads,
+                                                [&] { return tiler_.for_cores(launch.region, launch.sites, threads); });
     double bytes = 0;
     for (const Channel& channel : pass.channels) bytes += cells * size_of(channel.type) * (channel.stored ? 2 : 1);
-    const bool stream = bytes > static_cast<double>(cache_bytes_);
-    workers_->run(pass, launch, count(tiling.tiles), threads, code_.scratch_bytes(), [&](std::int64_t item, std::byte* scratch, ir::Accumulator* totals) {
-      const Tile& tile = tiling.tiles[item];
-      Walk(code_, launch, tile, &tiling.marks[tile.first_mark], stream, scratch, totals).run();
-    });
+    const bool stream = bytes > static_cast<double>(cache_bytes_) / 2;
+    workers_->run(pass, launch, count(tiling.tiles), threads, code_.scratch_bytes(),
+                  [&](std::int64_t item, std::byte* scratch, ir::Accumulator* totals) {
+                    const Tile& tile = tiling.tiles[item];
+                    Walk(code_, launch, tile, &tiling.marks[tile.first_mark], stream, scratch, totals).run();
+                  });
   }
 
  private:
@@ -279,7 +325,8 @@ std::shared_ptr<Program> make_sweeper(std::shared_ptr<Workers> workers, std::sha
                                       const lower::Schedule& schedule, const Hardware& hardware, system::Library code) {
   const lower::Pipeline pipeline = lower::make_pipeline(*pass, lower::Neighbours::behind);
   const emit::LineLayout layout(*pass, pipeline, schedule, hardware.isa);
-  return std::make_shared<Sweeper>(std::move(workers), Compiled{std::move(pass), pipeline, schedule, layout}, hardware.cache_bytes[2], std::move(code));
+  return std::make_shared<Sweeper>(std::move(workers), Compiled{std::move(pass), pipeline, schedule, layout},
+                                   hardware.cache_bytes[2], std::move(code));
 }
 
 }  // namespace inspan::device

@@ -5,6 +5,10 @@
 namespace inspan::device {
 namespace {
 
+/// Untouched memory after each thread's scratch. A core's stride prefetcher runs on past the last level, and if it
+/// reached another thread's delay lines, both would run at half speed.
+constexpr std::int64_t scratch_gap = 192 << 10;
+
 /// A position in an array, or else the constant that stands there.
 struct Place {
   std::int64_t at = 0;
@@ -21,12 +25,14 @@ Place locate(const lower::Input& input, const View& view, int axis, std::int64_t
 }
 
 template <class Word>
-void gather_cells(const lower::Channel& channel, const View& view, const Place& z, const Place& y, Range columns, std::byte* to) {
+void gather_cells(const lower::Channel& channel, const View& view, const Place& z, const Place& y, Range columns,
+                  std::byte* to) {
   for (std::int64_t column = columns.lo; column < columns.hi; ++column, to += sizeof(Word)) {
     const Place x = locate(channel.input, view, X, column);
     const Rule* constant = x.constant != nullptr ? x.constant : y.constant != nullptr ? y.constant : z.constant;
     const ir::Bits bits = constant != nullptr ? ir::to_bits(constant->value, channel.type) : 0;
-    std::memcpy(to, constant != nullptr ? static_cast<const void*>(&bits) : view.cell({z.at, y.at, x.at}), sizeof(Word));
+    std::memcpy(to, constant != nullptr ? static_cast<const void*>(&bits) : view.cell({z.at, y.at, x.at}),
+                sizeof(Word));
   }
 }
 
@@ -44,20 +50,23 @@ void apply_typed(bool adds, std::byte* cell, double& sample) {
 
 }  // namespace
 
-void gather(const lower::Channel& channel, const View& view, std::int64_t z, std::int64_t y, Range columns, std::byte* to) {
+void gather(const lower::Channel& channel, const View& view, std::int64_t z, std::int64_t y, Range columns,
+            std::byte* to) {
   const lower::Input& input = channel.input;
   const int size = size_of(channel.type);
   const Place plane = locate(input, view, Z, z);
   const Place row = locate(input, view, Y, y);
   const auto by_cell = [&](Range some) {
-    (size == 4 ? gather_cells<std::uint32_t> : gather_cells<std::uint64_t>)(channel, view, plane, row, some, to + (some.lo - columns.lo) * size);
+    (size == 4 ? gather_cells<std::uint32_t> : gather_cells<std::uint64_t>)(channel, view, plane, row, some,
+                                                                            to + (some.lo - columns.lo) * size);
   };
   const Range run = columns & view.held[X].moved(-input.offset[X]);
   if (input.scale != Scale::same || plane.constant != nullptr || row.constant != nullptr || run.empty()) {
     if (input.extended) by_cell(columns);
     return;
   }
-  std::memcpy(to + (run.lo - columns.lo) * size, view.cell({plane.at, row.at, run.lo + input.offset[X]}), run.size() * size);
+  std::memcpy(to + (run.lo - columns.lo) * size, view.cell({plane.at, row.at, run.lo + input.offset[X]}),
+              run.size() * size);
   if (!input.extended) return;
   by_cell({columns.lo, run.lo});
   by_cell({run.hi, columns.hi});
@@ -73,14 +82,16 @@ int Workers::useful(const Launch& launch, double operations) const {
   return static_cast<int>(std::clamp<double>(operations / least_for_a_thread, 1, most));
 }
 
-void Workers::run(const lower::Pass& pass, const Launch& launch, std::int64_t items, int threads, std::int64_t scratch_bytes,
+void Workers::run(const lower::Pass& pass, const Launch& launch, std::int64_t items, int threads,
+                  std::int64_t scratch_bytes,
                   const std::function<void(std::int64_t, std::byte*, ir::Accumulator*)>& work) {
   if (scratch_bytes > scratch_bytes_) {
-    for (auto& scratch : scratch_) scratch = system::allocate(scratch_bytes);
-    scratch_bytes_ = scratch_bytes;
+    scratch_bytes_ = std::max(scratch_bytes, 2 * scratch_bytes_);
+    for (auto& scratch : scratch_) scratch = system::allocate(scratch_bytes_ + scratch_gap);
   }
   int slots = 0;
-  for (const lower::Channel& channel : pass.channels) slots = std::max(slots, channel.reduction ? channel.reduction_slot + 1 : 0);
+  for (const lower::Channel& channel : pass.channels)
+    slots = std::max(slots, channel.reduction ? channel.reduction_slot + 1 : 0);
   std::vector<ir::Accumulator> totals(scratch_.size() * slots);
   pool_.run(items, threads, [&](std::int64_t item, int worker) {
     const FloatMode mode(pass.fast_math);

@@ -28,7 +28,8 @@ class Workers {
 };
 
 /// Fetches the cells `columns` of the row (z, y) of a channel's input, under its boundary rules.
-void gather(const lower::Channel& channel, const View& view, std::int64_t z, std::int64_t y, Range columns, std::byte* to);
+void gather(const lower::Channel& channel, const View& view, std::int64_t z, std::int64_t y, Range columns,
+            std::byte* to);
 
 /// Adds a source's sample to a cell, or records the cell as a probe's sample.
 void apply_site(Type type, bool adds, std::byte* cell, double& sample);

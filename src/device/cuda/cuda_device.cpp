@@ -48,7 +48,8 @@ class CudaDevice : public Device {
     const auto attribute = [&](Attribute which) { return context_->attribute(which); };
     capability_ = 10 * attribute(capability_major) + attribute(capability_minor);
     if (capability_ < oldest_capability) {
-      throw Error(fmt::format("{} has compute capability {:.1f}; 7.0 or later is needed", context_->name(), capability_ / 10.0));
+      throw Error(fmt::format("{} has compute capability {:.1f}; 7.0 or later is needed", context_->name(),
+                              capability_ / 10.0));
     }
     const double issue = capability_ <= 80 ? 2 : 4;
     hardware_ = {.name = fmt::format("cuda:{}", ordinal),
@@ -58,7 +59,8 @@ class CudaDevice : public Device {
                  .row_alignment = 4,
                  .units = attribute(multiprocessors),
                  .memory_bytes = memory().second,
-                 .cache_bytes = {4L * attribute(registers_per_multiprocessor), attribute(most_shared_bytes_per_block), attribute(l2_bytes)},
+                 .cache_bytes = {4L * attribute(registers_per_multiprocessor), attribute(most_shared_bytes_per_block),
+                                 attribute(l2_bytes)},
                  .hertz = 1e3 * attribute(clock_khz),
                  .issue = issue,
                  .float64_issue = issue / attribute(float32_to_float64_ratio),
@@ -74,7 +76,8 @@ class CudaDevice : public Device {
     return emit::cuda_source(pass, lower::make_pipeline(pass, lower::Neighbours::all), schedule);
   }
 
-  std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule, bool cached_only) override {
+  std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,
+                                   bool cached_only) override {
     const std::string text = source(*pass, schedule);
     const std::vector<std::string> options = compiler_options(capability_, pass->fast_math);
     const std::string key = fmt::format("NVRTC {} {}\n{}", nvrtc_.version(), fmt::join(options, " "), text);
@@ -84,18 +87,22 @@ class CudaDevice : public Device {
 
   std::shared_ptr<Program> interpret(std::shared_ptr<const lower::Pass> /*pass*/) override { return nullptr; }
 
-  std::shared_ptr<std::byte> allocate(std::int64_t bytes, Memory kind) override { return context_->allocate(bytes, kind); }
+  std::shared_ptr<std::byte> allocate(std::int64_t bytes, Memory kind) override {
+    return context_->allocate(bytes, kind);
+  }
 
   void copy(Queue queue, const Copy& copy) override {
     constexpr std::int64_t widest_pitch = 1 << 30;
     const bool dense = copy.to_stride == copy.row_bytes && copy.from_stride == copy.row_bytes;
     if (dense || copy.rows == 1 || std::max(copy.to_stride, copy.from_stride) > widest_pitch) {
       for (std::int64_t row = 0; row < (dense ? 1 : copy.rows); ++row) {
-        context_->call("a copy", &Driver::copy, copy.to + row * copy.to_stride, copy.from + row * copy.from_stride, copy.row_bytes * (dense ? copy.rows : 1), context_->stream(queue));
+        context_->call("a copy", &Driver::copy, copy.to + row * copy.to_stride, copy.from + row * copy.from_stride,
+                       copy.row_bytes * (dense ? copy.rows : 1), context_->stream(queue));
       }
       return;
     }
-    const Copy2D block{side(copy.from, copy.way == Copy::Way::to_device, copy.from_stride), side(copy.to, copy.way == Copy::Way::to_host, copy.to_stride),
+    const Copy2D block{side(copy.from, copy.way == Copy::Way::to_device, copy.from_stride),
+                       side(copy.to, copy.way == Copy::Way::to_host, copy.to_stride),
                        static_cast<std::size_t>(copy.row_bytes), static_cast<std::size_t>(copy.rows)};
     context_->call("a copy", &Driver::copy_2d, &block, context_->stream(queue));
   }
@@ -133,14 +140,20 @@ int device_count() {
 
 std::shared_ptr<Device> open(int ordinal) {
   const int devices = device_count();
-  if (ordinal >= devices) throw Error(fmt::format("the NVIDIA driver sees {} GPU{}, numbered from 0", devices, devices == 1 ? "" : "s"));
+  if (ordinal >= devices)
+    throw Error(fmt::format("the NVIDIA driver sees {} GPU{}, numbered from 0", devices, devices == 1 ? "" : "s"));
   return std::make_shared<CudaDevice>(ordinal);
 }
 
 std::vector<std::string> compiler_options(int capability, bool fast_math) {
   const auto flag = [](std::string_view name, bool on) { return fmt::format("--{}={}", name, on); };
-  return {fmt::format("--gpu-architecture=sm_{}", capability), "--std=c++17", "--disable-warnings", flag("fmad", fast_math),
-          flag("ftz", fast_math), flag("prec-div", !fast_math), flag("prec-sqrt", !fast_math)};
+  return {fmt::format("--gpu-architecture=sm_{}", capability),
+          "--std=c++17",
+          "--disable-warnings",
+          flag("fmad", fast_math),
+          flag("ftz", fast_math),
+          flag("prec-div", !fast_math),
+          flag("prec-sqrt", !fast_math)};
 }
 
 // The primary context is never released: starting it again would cost the next team a quarter of a second.
@@ -169,7 +182,8 @@ std::shared_ptr<std::byte> Context::allocate(std::int64_t bytes, Memory kind) co
   void* memory = nullptr;
   if (kind == Memory::device) call(operation.c_str(), &Driver::allocate, &memory, bytes);
   if (kind == Memory::staging) call(operation.c_str(), &Driver::allocate_pinned, &memory, bytes, for_all_contexts);
-  return std::static_pointer_cast<std::byte>(own(memory, kind == Memory::device ? &Driver::free : &Driver::free_pinned));
+  return std::static_pointer_cast<std::byte>(
+      own(memory, kind == Memory::device ? &Driver::free : &Driver::free_pinned));
 }
 
 int Context::attribute(Attribute which) const {

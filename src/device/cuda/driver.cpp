@@ -60,7 +60,8 @@ Driver load_driver() {
   driver.check(started, "starting the driver");
   driver.check(get_version(&driver.version), "reading the driver's version");
   if (driver.version < 1000 * oldest_major) {
-    throw Error(fmt::format("the NVIDIA driver serves CUDA {}; install one for CUDA {} or later", driver.version / 1000, oldest_major));
+    throw Error(fmt::format("the NVIDIA driver serves CUDA {}; install one for CUDA {} or later", driver.version / 1000,
+                            oldest_major));
   }
   return driver;
 }
@@ -76,8 +77,10 @@ system::Library open_nvrtc(int newest_major) {
       }
     }
   }
-  throw Error(fmt::format("the NVIDIA driver works, but NVRTC is missing ({}); install the CUDA toolkit's NVRTC, version {} or older, "
-                          "or add its folder to LD_LIBRARY_PATH", cause, newest_major));
+  throw Error(fmt::format(
+      "the NVIDIA driver works, but NVRTC is missing ({}); install the CUDA toolkit's NVRTC, version {} or older, "
+      "or add its folder to LD_LIBRARY_PATH",
+      cause, newest_major));
 }
 
 }  // namespace

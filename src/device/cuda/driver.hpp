@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-// The parts of NVIDIA's driver and of NVRTC that are used. Both are loaded at run time, so no toolkit is needed to build.
+// The parts of NVIDIA's driver and of NVRTC that are used. Both are loaded at run time, so no toolkit is needed to
+// build.
 namespace inspan::device::cuda {
 
 using Status = int;
@@ -79,7 +80,8 @@ struct Driver {
   Status (*module_function)(Handle*, Handle, const char*);
   Status (*set_function_attribute)(Handle, int, int);
   Status (*resident_blocks)(int*, Handle, int threads, std::size_t shared_bytes);
-  Status (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned shared_bytes, Handle stream, void** arguments, void**);
+  Status (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned shared_bytes,
+                   Handle stream, void** arguments, void**);
 };
 
 class Nvrtc {

@@ -17,7 +17,10 @@ constexpr int widest = 8;
 
 /// The layout that a launch's buffers share: a tile, what it reads around it, and room for reads that go unused.
 struct Layout {
-  Layout(const lower::Pass& pass, const Box& output) : tile(pass.rank == 3 ? Index3{6, 10, 64} : pass.rank == 2 ? Index3{16, 1, 256} : Index3{1, 1, 2048}) {
+  Layout(const lower::Pass& pass, const Box& output)
+      : tile(pass.rank == 3   ? Index3{6, 10, 64}
+             : pass.rank == 2 ? Index3{16, 1, 256}
+                              : Index3{1, 1, 2048}) {
     Index3 padded{};
     for (int axis = X; axis >= Z; --axis) {
       const int reach = pass.reach[axis][0] + pass.reach[axis][1];
@@ -31,7 +34,9 @@ struct Layout {
   }
 
   std::int64_t flat(const Index3& at) const { return at[Z] * stride[Z] + at[Y] * stride[Y] + at[X]; }
-  std::int64_t flat(const lower::Sides& sides, int side) const { return flat({sides[Z][side], sides[Y][side], sides[X][side]}); }
+  std::int64_t flat(const lower::Sides& sides, int side) const {
+    return flat({sides[Z][side], sides[Y][side], sides[X][side]});
+  }
 
   Index3 tile;
   Index3 tiles{};
@@ -47,45 +52,60 @@ void fill(std::byte* to, std::int64_t cells, int size, ir::Bits bits) {
 
 class TileRun {
  public:
-  TileRun(const lower::Pass& pass, const Tape& tape, const Layout& layout, const Launch& launch, const Box& tile, std::byte* scratch)
-      : pass_(pass), tape_(tape), layout_(layout), launch_(launch), tile_(tile), scratch_(scratch),
+  TileRun(const lower::Pass& pass, const Tape& tape, const Layout& layout, const Launch& launch, const Box& tile,
+          std::byte* scratch)
+      : pass_(pass),
+        tape_(tape),
+        layout_(layout),
+        launch_(launch),
+        tile_(tile),
+        scratch_(scratch),
         cells_(layout.flat(Index3{tile[Z].size() - 1, tile[Y].size() - 1, tile[X].size()})) {}
 
   void run(ir::Accumulator* totals) {
-    for (const Tape::Instruction& instruction : tape_.instructions) instruction.loop != nullptr ? compute(instruction) : set_leaf(instruction);
+    for (const Tape::Instruction& instruction : tape_.instructions)
+      instruction.loop != nullptr ? compute(instruction) : set_leaf(instruction);
     for (int c = 0; c < count(pass_.channels); ++c) {
       if (pass_.channels[c].leaves()) store(pass_.channels[c], tape_.exits[c], totals);
     }
-    for (int column = 0; pass_.points && column < count(launch_.sites); ++column) apply(launch_.sites[column], launch_.series[column]);
+    for (int column = 0; pass_.points && column < count(launch_.sites); ++column)
+      apply(launch_.sites[column], launch_.series[column]);
   }
 
  private:
   std::byte* at(const Tape::Operand& operand, std::int64_t flat) const {
-    if (operand.uniform) return scratch_ + (tape_.buffers * layout_.cells + std::int64_t{operand.buffer} * chunk) * widest;
+    if (operand.uniform)
+      return scratch_ + (tape_.buffers * layout_.cells + std::int64_t{operand.buffer} * chunk) * widest;
     const auto [z, y, x] = operand.offset;
-    return scratch_ + (operand.buffer * layout_.cells + layout_.before) * widest + (flat + layout_.flat(Index3{z, y, x})) * operand.size;
+    return scratch_ + (operand.buffer * layout_.cells + layout_.before) * widest +
+           (flat + layout_.flat(Index3{z, y, x})) * operand.size;
   }
 
   /// Calls `visit(z, y, flat)` for each row of a box, with the place of its first cell.
   template <class Visit>
   void each_row(const Box& box, Visit visit) const {
     for (std::int64_t z = box[Z].lo; z < box[Z].hi; ++z) {
-      for (std::int64_t y = box[Y].lo; y < box[Y].hi; ++y) visit(z, y, layout_.flat(Index3{z - tile_[Z].lo, y - tile_[Y].lo, box[X].lo - tile_[X].lo}));
+      for (std::int64_t y = box[Y].lo; y < box[Y].hi; ++y)
+        visit(z, y, layout_.flat(Index3{z - tile_[Z].lo, y - tile_[Y].lo, box[X].lo - tile_[X].lo}));
     }
   }
 
   void compute(const Tape::Instruction& instruction) const {
     const auto& [a, b, c] = instruction.operands;
-    const Range cells = instruction.result.uniform ? Range{0, chunk} : Range{round_down(-layout_.flat(instruction.margin, 0), 16), cells_ + layout_.flat(instruction.margin, 1)};
+    const Range cells = instruction.result.uniform ? Range{0, chunk}
+                                                   : Range{round_down(-layout_.flat(instruction.margin, 0), 16),
+                                                           cells_ + layout_.flat(instruction.margin, 1)};
     for (std::int64_t first = cells.lo; first < cells.hi; first += chunk) {
-      instruction.loop(at(instruction.result, first), at(a, first), at(b, first), at(c, first), static_cast<int>(std::min<std::int64_t>(chunk, cells.hi - first)));
+      instruction.loop(at(instruction.result, first), at(a, first), at(b, first), at(c, first),
+                       static_cast<int>(std::min<std::int64_t>(chunk, cells.hi - first)));
     }
   }
 
   void set_leaf(const Tape::Instruction& instruction) const {
     const ir::Node& node = instruction.node;
     if (instruction.result.uniform) {
-      return fill(at(instruction.result, 0), chunk, size_of(node.type), node.op == Op::constant ? node.bits : launch_.uniforms[node.slot]);
+      return fill(at(instruction.result, 0), chunk, size_of(node.type),
+                  node.op == Op::constant ? node.bits : launch_.uniforms[node.slot]);
     }
     Box box{};
     for (int axis = 0; axis < 3; ++axis) box[axis] = tile_[axis].grown(pass_.reach[axis][0], pass_.reach[axis][1]);
@@ -120,7 +140,8 @@ class TileRun {
         if (channel.reduction) {
           totals[channel.reduction_slot].add(*channel.reduction, channel.type, at(value, flat + x), cells);
         } else {
-          ir::copy_canonical(channel.type, launch_.outputs[channel.input.field].cell({z, y, tile_[X].lo + x}), at(value, flat + x), cells);
+          ir::copy_canonical(channel.type, launch_.outputs[channel.input.field].cell({z, y, tile_[X].lo + x}),
+                             at(value, flat + x), cells);
         }
       }
     });
@@ -148,7 +169,8 @@ class TileRun {
 
 class Interpreter : public Program {
  public:
-  Interpreter(std::shared_ptr<Workers> workers, std::shared_ptr<const lower::Pass> pass) : workers_(std::move(workers)), pass_(std::move(pass)) {
+  Interpreter(std::shared_ptr<Workers> workers, std::shared_ptr<const lower::Pass> pass)
+      : workers_(std::move(workers)), pass_(std::move(pass)) {
     for (const lower::Axes edges : {0U, 1U << X, lower::all_axes}) tapes_.emplace_back(*pass_, edges);
   }
 
@@ -166,17 +188,21 @@ class Interpreter : public Program {
     layout.before = round_up(layout.flat(margin, 0) + 16, 16);
     layout.cells = round_up(layout.before + layout.flat(layout.tile) + layout.flat(margin, 1), 16) | 8;
     const int threads = workers_->useful(launch, 4.0 * static_cast<double>(volume(output)) * pass_->graph.size());
-    workers_->run(*pass_, launch, layout.tiles[Z] * layout.tiles[Y] * layout.tiles[X], threads, (buffers * layout.cells + std::int64_t{uniforms} * chunk) * widest,
+    workers_->run(*pass_, launch, layout.tiles[Z] * layout.tiles[Y] * layout.tiles[X], threads,
+                  (buffers * layout.cells + std::int64_t{uniforms} * chunk) * widest,
                   [&](std::int64_t item, std::byte* scratch, ir::Accumulator* totals) {
                     Box tile{};
-                    for (int axis = X; axis >= Z; item /= layout.tiles[axis--]) tile[axis] = part(output[axis], item % layout.tiles[axis], layout.tiles[axis]);
+                    for (int axis = X; axis >= Z; item /= layout.tiles[axis--])
+                      tile[axis] = part(output[axis], item % layout.tiles[axis], layout.tiles[axis]);
                     TileRun(*pass_, tape_for(tile, launch.region.extent), layout, launch, tile, scratch).run(totals);
                   });
   }
 
  private:
   const Tape& tape_for(const Box& tile, const Index3& extent) const {
-    const auto meets = [&](int axis) { return !pass_->interior(axis, extent[axis]).contains(pass_->needed(axis, tile[axis], 1, extent[axis])); };
+    const auto meets = [&](int axis) {
+      return !pass_->interior(axis, extent[axis]).contains(pass_->needed(axis, tile[axis], 1, extent[axis]));
+    };
     return tapes_[meets(Z) || meets(Y) ? 2 : meets(X) ? 1 : 0];
   }
 

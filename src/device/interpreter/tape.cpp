@@ -14,7 +14,10 @@ std::vector<Id> join_stages(const lower::Pass& pass, lower::Axes edges, ir::Grap
   for (Id id = 0; id < pass.graph.size(); ++id) {
     const ir::Node& node = pass.graph[id];
     if (node.op == Op::tap) {
-      moved[id] = graph.add({.op = Op::shift, .type = node.type, .args = {moved[pass.stages[node.slot].value], ir::none, ir::none}, .offset = node.offset});
+      moved[id] = graph.add({.op = Op::shift,
+                             .type = node.type,
+                             .args = {moved[pass.stages[node.slot].value], ir::none, ir::none},
+                             .offset = node.offset});
     } else if (node.op == Op::edge && (edges >> node.slot / 2 & 1) == 0) {
       moved[id] = graph.constant(0, Type::boolean);
     } else {
@@ -70,7 +73,8 @@ Tape::Tape(const lower::Pass& pass, lower::Axes edges) {
     lower::include(margin, margins[id]);
     instructions.push_back(instruction);
   }
-  for (const lower::Channel& channel : pass.channels) exits.push_back(channel.leaves() ? places[stages[channel.exit]] : Operand{});
+  for (const lower::Channel& channel : pass.channels)
+    exits.push_back(channel.leaves() ? places[stages[channel.exit]] : Operand{});
 }
 
 }  // namespace inspan::device

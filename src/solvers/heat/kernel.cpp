@@ -11,11 +11,11 @@ Rule rule_of(HeatBoundary boundary) {
 }
 
 /// Every partial sum of a constant field is the constant times a power of two, so its Laplacian is exactly zero.
-/// That is why the third pair of neighbours comes last.
+/// The first axis comes last, because a fused step waits for the step before it to give that neighbour.
 Expr laplacian(const Expr& u, int rank) {
   const auto neighbours = [&](int axis) { return u.shift(axis, -1) + u.shift(axis, 1); };
   if (rank == 1) return fma(-2.0, u, neighbours(0));
-  if (rank == 2) return fma(-4.0, u, neighbours(1) + neighbours(0));
+  if (rank == 2) return fma(-4.0, u, neighbours(1)) + neighbours(0);
   return fma(-6.0, u, neighbours(2) + neighbours(1)) + neighbours(0);
 }
 
