@@ -33,7 +33,7 @@ target_link_options(inspan PRIVATE -Wl,-Bsymbolic-functions)
 target_link_libraries(inspan PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 include(src/engine.cmake)
-include(src/solvers/solvers.cmake OPTIONAL)
+include(src/solvers/solvers.cmake)
 include(src/io/io.cmake)
 include(cli/cli.cmake)
 

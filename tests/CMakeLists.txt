@@ -3,9 +3,6 @@ find_package(GTest REQUIRED)
 # One program for each folder of tests.
 function(inspan_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_tests ${sources})
   target_include_directories(${folder}_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
   target_compile_options(${folder}_tests PRIVATE -O1)
@@ -21,7 +18,7 @@ inspan_tests(io)
 inspan_tests(properties)
 
 # Fibres confuse the sanitizers, and the simulation has no threads of its own to check.
-if(NOT INSPAN_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+if(NOT INSPAN_SANITIZE)
   set(simulated ${CMAKE_CURRENT_BINARY_DIR}/simulated_cuda)
   add_library(simulated_cuda SHARED simulated_cuda/driver.cpp)
   set_target_properties(simulated_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${simulated})

@@ -50,8 +50,6 @@ std::string Code::tuning_key() const {
 
 const Schedule& Code::schedule() {
   if (schedule_) return *schedule_;
-  if (const char* forced = getenv("INSPAN_SCHEDULE"); forced && pass_->reach != lower::Sides{})
-    return *(schedule_ = from_text(forced));  // SWEEP
   const auto remembered = most_steps_ == 0 ? device::KernelCache().load(tuning_key()) : std::nullopt;
   tuned_ = remembered.has_value();
   schedule_ = tuned_ ? from_text(*remembered) : model().choose(most_steps_);
@@ -129,7 +127,6 @@ bool Code::compiled(std::int64_t steps) {
 int Code::depth(const Index3& size, bool compiled) {
   if (!compiled) return 1;
   if (most_steps_ != 0 || tuned_) return schedule().depth;
-  if (getenv("INSPAN_SCHEDULE")) return schedule().depth;  // SWEEP
   if (last_depth_.first != size) last_depth_ = {size, model().best_depth(schedule(), size)};
   return last_depth_.second;
 }

@@ -1,5 +1,4 @@
 #include <map>
-#include <sstream>  // SWEEP
 
 #include "runtime/code.hpp"
 #include "runtime/storage.hpp"
@@ -35,8 +34,6 @@ class Testbed {
     }
   }
 
-  double cells() const { return volume(launch_.region.output); }  // SWEEP
-  Index3 extent() const { return launch_.region.extent; }         // SWEEP
   /// Steps a second.
   double rate(device::Program& program, int depth) {
     std::vector<ir::Bits> uniforms;
@@ -92,7 +89,6 @@ class Testbed {
 Schedule measure_schedules(const std::shared_ptr<Device>& device, const std::shared_ptr<const lower::Pass>& pass,
                            const plan::Model& model, const Index3& extent,
                            std::span<const ir::Bits> one_steps_uniforms) {
-  if (getenv("INSPAN_LOG") && pass->reach == lower::Sides{}) return model.choose(0);  // SWEEP
   Testbed testbed(device, *pass, extent, one_steps_uniforms);
   std::vector<Schedule> tried;
   std::pair<double, Schedule> best;
@@ -108,24 +104,10 @@ Schedule measure_schedules(const std::shared_ptr<Device>& device, const std::sha
     for (const auto& [schedule, program] : runners) program.wait();
     for (auto& [schedule, program] : runners) {
       const double rate = testbed.rate(*program.get(), schedule.depth);
-      if (getenv("INSPAN_LOG"))
-        fprintf(stderr, "  %d %d %d %d %d %d %d %d %d : %.1f model %.1f\n", schedule.depth, schedule.width,
-                schedule.height, schedule.cells, schedule.rows, schedule.unroll, schedule.prefetch, schedule.resident,
-                schedule.variants, rate * testbed.cells() * 1e-9,
-                1e-9 * testbed.cells() * schedule.depth /
-                    model.estimate(schedule, testbed.extent(), schedule.depth).seconds);  // SWEEP
       if (rate > best.first * least_gain) best = {rate, schedule};
     }
   };
-  race(model.rivals(getenv("INSPAN_RIVALS") ? atoi(getenv("INSPAN_RIVALS")) : rivals));  // SWEEP
-  if (const char* more = getenv("INSPAN_MORE")) {
-    std::vector<Schedule> v;
-    std::istringstream in(more);
-    for (Schedule s; in >> s.depth >> s.width >> s.height >> s.cells >> s.rows >> s.unroll >> s.prefetch >>
-                     s.resident >> s.variants;)
-      v.push_back(s);
-    race(v);
-  }  // SWEEP
+  race(model.rivals(rivals));
   race(model.variations(best.second));
   return best.second;
 }
