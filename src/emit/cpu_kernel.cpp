@@ -225,7 +225,7 @@ LineLayout::LineLayout(const lower::Pass& pass, const lower::Pipeline& pipeline,
   for (int stage = 0; stage < count(pass.stages); ++stage) {
     const lower::DelayLine& line = pipeline.lines[stage];
     const Type type = pass.stages[stage].type;
-    slots.push_back(line.length + (line.oldest_behind ? 1 : 0));
+    slots.push_back(line.slots());
     slot_bytes.push_back(static_cast<int>(
         round_up(std::int64_t{schedule.width} * (type == Type::boolean ? pass.widest : size_of(type)), cache_line) |
         cache_line));

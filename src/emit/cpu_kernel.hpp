@@ -62,7 +62,7 @@ struct LineLayout {
   LineLayout(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule, Isa isa);
 
   int lanes;                    ///< Cells in a vector.
-  std::vector<int> slots;       ///< Of each stage. A new row takes the place of the oldest where it can.
+  std::vector<int> slots;       ///< Of each stage.
   std::vector<int> start;       ///< Of each stage's first cell within a level, in bytes.
   std::vector<int> slot_bytes;  ///< Of each stage.
   std::int64_t level_bytes = 0;

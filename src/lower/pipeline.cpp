@@ -35,14 +35,14 @@ std::vector<Tap> taps_of(const Pass& pass) {
 }
 
 std::vector<Constraint> constraints_of(const Pass& pass, const std::vector<Tap>& taps, Neighbours neighbours,
-                                       int latency) {
+                                       bool fused, int latency) {
   std::vector<Constraint> constraints;
   for (const Tap& tap : taps) {
     const bool must_age = neighbours == Neighbours::behind && is_ahead(tap.offset);
     constraints.push_back({tap.source, tap.reader, tap.offset[Z] + (must_age ? 1 : 0)});
   }
   for (const Channel& channel : pass.channels) {
-    if (!pass.fusable || channel.entry < 0 || channel.exit < 0) continue;
+    if (!fused || channel.entry < 0 || channel.exit < 0) continue;
     constraints.push_back({channel.entry, channel.exit, latency});
     constraints.push_back({channel.exit, channel.entry, -latency});
   }
@@ -114,11 +114,11 @@ void describe_lines(Pipeline& pipeline, const std::vector<Tap>& taps) {
 
 }  // namespace
 
-Pipeline make_pipeline(const Pass& pass, Neighbours neighbours) {
+Pipeline make_pipeline(const Pass& pass, Neighbours neighbours, int depth) {
   const std::vector<Tap> taps = taps_of(pass);
   Pipeline pipeline;
   for (;; ++pipeline.latency) {
-    const auto constraints = constraints_of(pass, taps, neighbours, pipeline.latency);
+    const auto constraints = constraints_of(pass, taps, neighbours, depth > 1 && pass.fusable, pipeline.latency);
     pipeline.lag.assign(pass.stages.size(), 0);
     if (!settle(pipeline.lag, constraints, 1)) continue;
     shorten_lines(pass, taps, constraints, pipeline.lag);

@@ -16,6 +16,9 @@ struct DelayLine {
   bool oldest_behind = false;     ///< Whether that age is read at cells that a sweep has passed.
   std::array<int, 2> rows{};      ///< How far it is read along Y, below and above.
   std::array<int, 2> row_ages{};  ///< The least and greatest age of those reads.
+
+  /// The rows that a sweep keeps. A new row takes the place of the oldest where it can.
+  int slots() const { return length + (oldest_behind ? 1 : 0); }
 };
 
 /// One step as a stream along Z. At each tick every stage computes one row, `lag` rows behind the newest.
@@ -28,8 +31,8 @@ struct Pipeline {
   std::array<int, 3> farthest_tap{};  ///< In either direction.
 };
 
-/// Chooses the lags that keep the delay lines shortest.
-Pipeline make_pipeline(const Pass& pass, Neighbours neighbours);
+/// Chooses the lags that keep the delay lines shortest. With a `depth` of 1, nothing waits for a next step.
+Pipeline make_pipeline(const Pass& pass, Neighbours neighbours, int depth);
 
 /// A set of axes, with bit `1 << axis` for each.
 using Axes = unsigned;

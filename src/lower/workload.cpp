@@ -85,8 +85,10 @@ Workload::Workload(const Pass& pass, const Pipeline& pipeline, Axes edges, bool 
     carried_bytes += size;
     if (channel.entry >= 0 && fields_read.insert(channel.input.field).second) {
       read_bytes += channel.input.scale == Scale::fine ? size << pass.rank : size;
+      if (!channel.displaced) undisplaced_bytes += size;
     }
     if (channel.stored) written_bytes += size;
+    if (channel.copy_of >= 0) copied_bytes += size;
   }
 }
 

@@ -22,6 +22,15 @@ struct Workload {
   int carried_bytes = 0;
   int read_bytes = 0;  ///< From memory, for a whole pass.
   int written_bytes = 0;
+  /// What a launch of one step spares: reading these in the overlap, and writing those at all.
+  int undisplaced_bytes = 0;
+  int copied_bytes = 0;
+
+  /// Of a launch that stores `cells` and walks over `covered`.
+  double memory_bytes(double cells, double covered, int steps) const {
+    const double spared = steps == 1 ? (covered - cells) * undisplaced_bytes + cells * copied_bytes : 0;
+    return covered * read_bytes + cells * written_bytes - spared;
+  }
 };
 
 }  // namespace inspan::lower

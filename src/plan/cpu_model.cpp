@@ -28,10 +28,11 @@ class CpuModel : public Model {
         vector_bytes_(emit::vector_bytes(hardware.isa)),
         lanes_(vector_bytes_ / pass.widest),
         edge_(pass, pipeline_, 1U << X, false) {
+    const lower::Pipeline single = lower::make_pipeline(pass, lower::Neighbours::behind, 1);
     for (int stage = 0; stage < count(pass.stages); ++stage) {
-      const lower::DelayLine& line = pipeline_.lines[stage];
-      slot_bytes_ += (line.length + (line.oldest_behind ? 1 : 0)) * size_of(pass.stages[stage].type);
-      stores_ += line.length > 0 || line.oldest_behind ? 1 : 0;
+      slot_bytes_[0] += single.lines[stage].slots() * size_of(pass.stages[stage].type);
+      slot_bytes_[1] += pipeline_.lines[stage].slots() * size_of(pass.stages[stage].type);
+      stores_ += pipeline_.lines[stage].slots() > 0 ? 1 : 0;
     }
   }
 
@@ -55,7 +56,7 @@ class CpuModel : public Model {
 
     const double rim = pass_.has_rim(X) ? std::min(2 * block / swept, 1.0) : 0;
     const double arithmetic = (1 - rim) * level_cycles(interior_, schedule) + rim * level_cycles(edge_, schedule);
-    const double cache = cache_cycles(width, height, steps);
+    const double cache = cache_cycles(width, height, steps, slot_bytes_[schedule.depth > 1 ? 1 : 0]);
     const double ports = port_cost * (interior_.read_bytes + interior_.written_bytes) / pass_.widest;
     const double cycles =
         (computed * overlapped(arithmetic, cache, 2) + loaded * ports) / lanes_ + loaded / width * row_cost;
@@ -63,7 +64,7 @@ class CpuModel : public Model {
 
     const bool fits =
         cells * (interior_.read_bytes + interior_.written_bytes) <= static_cast<double>(hardware_.cache_bytes[2]) / 2;
-    const double bytes = (loaded * interior_.read_bytes + cells * interior_.written_bytes) *
+    const double bytes = interior_.memory_bytes(cells, loaded, schedule.depth) *
                          (1 + (strips > 1 ? row_start_bytes / width / pass_.widest : 0));
     const double memory_seconds =
         bytes / (fits ? l3_bytes_per_cycle * hardware_.hertz * hardware_.units : hardware_.memory_bytes_per_s);
@@ -114,12 +115,12 @@ class CpuModel : public Model {
   }
 
   /// The same for bringing its rows to L1.
-  double cache_cycles(double width, double height, int steps) const {
-    const double row = width * steps * slot_bytes_ + 3 * width * interior_.carried_bytes;
+  double cache_cycles(double width, double height, int steps, int slot_bytes) const {
+    const double row = width * steps * slot_bytes + 3 * width * interior_.carried_bytes;
     const auto missed = [&](double bytes, int level) {
       return std::clamp((bytes / static_cast<double>(hardware_.cache_bytes[level]) - 0.85) * 2.5, 0.0, 1.0);
     };
-    const double moved = (slot_bytes_ + stores_ * pass_.widest) * lanes_;
+    const double moved = (slot_bytes + stores_ * pass_.widest) * lanes_;
     const double reread = interior_.rows_beside * vector_bytes_ * missed(row * (1 + pipeline_.farthest_tap[Y]), 0);
     // Planes stream through L1 in order. Rows that only just miss it are evicted before each use, which costs more.
     return (moved * missed(row * height, 0) * (pass_.rank < 3 ? 4 : 1) + reread) / l2_bytes_per_cycle +
@@ -165,7 +166,7 @@ class CpuModel : public Model {
   int vector_bytes_;
   int lanes_;
   lower::Workload edge_;
-  int slot_bytes_ = 0;  ///< Of a cell's delay lines in one level.
+  std::array<int, 2> slot_bytes_{};  ///< Of a cell's delay lines, in a single step and in a fused one.
   int stores_ = 0;
 };
 

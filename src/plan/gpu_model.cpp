@@ -60,7 +60,7 @@ class GpuModel : public Model {
     const auto cells = static_cast<double>(volume(whole(size)));
     // The cache catches about half of what neighbouring tiles both read.
     const double bytes =
-        (std::min(ticks * window, 4 * cells) + cells) / 2 * interior_.read_bytes + cells * interior_.written_bytes;
+        interior_.memory_bytes(cells, (std::min(ticks * window, 4 * cells) + cells) / 2, schedule.depth);
     const bool fits =
         cells * (interior_.read_bytes + interior_.written_bytes) < static_cast<double>(hardware_.cache_bytes[2]) / 2;
     const double memory =

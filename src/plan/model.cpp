@@ -23,7 +23,7 @@ std::vector<Index3> typical_grids(int rank) {
 Model::Model(const lower::Pass& pass, const device::Hardware& hardware, lower::Neighbours neighbours)
     : pass_(pass),
       hardware_(hardware),
-      pipeline_(lower::make_pipeline(pass, neighbours)),
+      pipeline_(lower::make_pipeline(pass, neighbours, deepest)),
       interior_(pass, pipeline_, 0, hardware.style == device::Style::warps) {}
 
 std::unique_ptr<Model> Model::make(const lower::Pass& pass, const device::Hardware& hardware) {

@@ -94,13 +94,13 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
     if (left == 0 && exchange && epoch_.shifts.size() > 1) {
       launch_borders_first(program, pass);
     } else {
-      const std::vector<std::pair<Slab*, Slab*>> copies =
-          done + i > 0 ? spare_copies(code) : std::vector<std::pair<Slab*, Slab*>>();
+      const std::vector<std::pair<Storage*, Storage*>> copies =
+          done + i > 0 ? spare_copies(code) : std::vector<std::pair<Storage*, Storage*>>();
       launch(program, epoch_.shifts.size() == 1
                           ? shift_.rows
                           : plan::rows_computed(pass, shift_.rows, left, launch_.region.extent[axis_]));
       swap_buffers(pass);
-      for (const auto& [copy, original] : copies) std::swap(copy->front, original->back);
+      for (const auto& [copy, original] : copies) copy->trade_front(*original);
     }
   }
   timers_.emplace_back(start, device_.record(Queue::compute));
@@ -111,17 +111,19 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
 
 /// Where a step only moves a field to the previous time level, the two trade buffers instead. That would keep the
 /// bits of a NaN, so it is not for an epoch's first step.
-std::vector<std::pair<Slab*, Slab*>> Feeder::spare_copies(Code& code) {
-  std::vector<std::pair<Slab*, Slab*>> copies;
-  if (device_.hardware().host_memory || epoch_.shifts.size() > 1 || code.schedule().depth > 1) return copies;
+std::vector<std::pair<Storage*, Storage*>> Feeder::spare_copies(Code& code) {
+  std::vector<std::pair<Storage*, Storage*>> copies;
+  if (!shift_.compiled || epoch_.shifts.size() > 1 || code.schedule().depth > 1) return copies;
   for (const lower::Channel& channel : code.pass().channels) {
     const int field = channel.input.field;
     if (channel.copy_of < 0 || field >= 63 || code.pass().in_place(field)) continue;
-    Slab* copy = fields_[field].slab;
-    Slab* original = fields_[channel.copy_of].slab;
+    Storage* copy = job_.fields[field];
+    Storage* original = job_.fields[channel.copy_of];
     const auto adds_to_it = [&](const lower::Site& site) { return site.adds && site.field == field; };
     const auto taken = [&](const auto& pair) { return pair.second == original; };
-    if (copy->stored != original->stored || std::any_of(job_.sites.begin(), job_.sites.end(), adds_to_it) ||
+    const bool in_callers_memory = device_.hardware().host_memory && (copy->borrowed() || original->borrowed());
+    if (in_callers_memory || fields_[field].slab->stored != fields_[channel.copy_of].slab->stored ||
+        std::any_of(job_.sites.begin(), job_.sites.end(), adds_to_it) ||
         std::any_of(copies.begin(), copies.end(), taken))
       continue;
     copies.emplace_back(copy, original);

@@ -28,7 +28,7 @@ class Feeder {
   void move_results(device::Copy::Way way);
   std::int64_t launches(Code& code, std::int64_t steps) const;
   void round(Code& code, std::int64_t done, std::int64_t steps, bool exchange);
-  std::vector<std::pair<Slab*, Slab*>> spare_copies(Code& code);
+  std::vector<std::pair<Storage*, Storage*>> spare_copies(Code& code);
   void launch_borders_first(device::Program& program, const lower::Pass& pass);
   void each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::*boxes,
                     const std::function<void(Mailbox&)>& visit);

@@ -186,6 +186,14 @@ void Storage::written(const std::vector<Range>& rows) {
   for (int i = 0; i < count(slabs_); ++i) slabs_[i].valid = rows[i];
 }
 
+void Storage::trade_front(Storage& other) {
+  std::shared_ptr<std::byte>& mine = slabs_.front().front;
+  std::shared_ptr<std::byte>& theirs = other.slabs_.front().back;
+  if (host_ == mine) host_ = theirs;
+  if (other.host_ == theirs) other.host_ = mine;
+  std::swap(mine, theirs);
+}
+
 std::int64_t Storage::bytes_to_bring(const Device& device, Range wanted, bool first_on_host) const {
   if (host_valid_ && first_on_host) return 0;
   std::int64_t rows = wanted.size();

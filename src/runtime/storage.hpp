@@ -56,6 +56,10 @@ class Storage {
   /// A pass has written the array. Only these rows of the slabs from place() are valid.
   void written(const std::vector<Range>& rows);
 
+  /// Gives the front buffer of this array's only slab for the back buffer of another's. Both have been written,
+  /// store the same rows, and are not borrowed.
+  void trade_front(Storage& other);
+
   /// What place() would copy so that a device can read some rows.
   std::int64_t bytes_to_bring(const Device& device, Range wanted, bool first_on_host) const;
   /// What the array has already taken of a device's memory.

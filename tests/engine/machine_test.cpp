@@ -130,6 +130,25 @@ TEST_P(CompiledOn, NewScalarsAndSizesCompileNothingAndShortFilesAreRebuilt) {
   for (const fs::path& entry : entries) EXPECT_GT(fs::file_size(entry), 100U);
 }
 
+TEST_P(CompiledOn, TimeLevelsThatTradeBuffersKeepTheirValues) {
+  const Kernel leapfrog = stencil(Boundary::clamp, [](Field<float> now, Field<float> before, Field<float> earlier) {
+    return std::tuple{0.25 * (now(0, 1) + now(-1, 0) + before + earlier), now, before};
+  });
+  const Shape shape{70, 301};
+  TeamOptions unfused = options();
+  unfused.fused_steps = 1;
+  Team team(unfused), interpreter("interpreter");
+  std::array got{noise(shape), heated(shape, 1), heated(shape, 2)};
+  const std::array wanted{noise(shape), heated(shape, 1), heated(shape, 2)};
+  for (const int steps : {2, 5, 1, 6, 7}) {
+    team.iterate(leapfrog, steps, got[0], got[1], got[2]);
+    interpreter.iterate(leapfrog, steps, wanted[0], wanted[1], wanted[2]);
+    for (int level = 0; level < 3; ++level) {
+      EXPECT_TRUE(same_bits(steps % 2 == 0 ? got[level].read() : got[level].write(), wanted[level].read())) << steps;
+    }
+  }
+}
+
 TEST_P(CompiledOn, TuningIsRemembered) {
   const Sandbox box;
   const Kernel kernel = stencil(Boundary::periodic, [](Field<float> u) { return 0.5f * (u(-1) + u(1)); });

@@ -105,7 +105,8 @@ class CpuDevice : public Device {
   std::int64_t available_bytes() const override { return system::available_memory(); }
 
   std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const override {
-    return emit::cpu_source(pass, lower::make_pipeline(pass, lower::Neighbours::behind), schedule, hardware_.isa);
+    return emit::cpu_source(pass, lower::make_pipeline(pass, lower::Neighbours::behind, schedule.depth), schedule,
+                            hardware_.isa);
   }
 
   std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,

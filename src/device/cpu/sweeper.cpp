@@ -67,7 +67,9 @@ class Walk {
       const Channel& channel = pass_.channels[c];
       ports_[c] = {.direct = buffer, .staged = buffer, .ahead = buffer, .result = buffer + code.buffer_bytes()};
       if (channel.entry >= 0) inlets_.push_back(inlet(c));
-      if (channel.leaves()) {
+      const bool unwritten =
+          channel.copy_of >= 0 && channel.input.field < 63 && (launch.unwritten >> channel.input.field & 1) != 0;
+      if (channel.leaves() && !unwritten) {
         outlets_.push_back({&channel, &ports_[c], buffer + 2 * code.buffer_bytes(),
                             (depth_ - 1) * code.pipeline.latency + code.pipeline.lag[channel.exit]});
       }
@@ -176,28 +178,40 @@ class Walk {
     for (Outlet& outlet : outlets_) collect(outlet);
   }
 
+  bool stores_row(int lag) const {
+    return Range{0, tile_.size[Z]}.contains(tick_ - lag) &&
+           Range{tile_.stored[Y][0], tile_.stored[Y][1]}.contains(row_);
+  }
+
   Index3 position(int lag) const {
     return {pass_.rank == 1 ? 0 : sweep_.at[Z] - lag, sweep_.at[Y], sweep_.at[X] - std::int64_t{lag} * tile_.x_step};
   }
 
   /// From a row to the one that the walk reaches a little later.
-  std::int64_t bytes_ahead(const View& view) const {
+  std::int64_t bytes_ahead(const View& view, bool stored_only) const {
     const int rows = code_.schedule.prefetch;
     if (pass_.rank == 1) return tile_.x_step * view.stride[X];
     if (pass_.rank == 2) return rows * view.stride[Z];
-    return rows * view.stride[Y] + (row_ + rows < tile_.size[Y] ? 0 : view.stride[Z] - tile_.size[Y] * view.stride[Y]);
+    const int first = stored_only ? tile_.stored[Y][0] : 0;
+    const int end = stored_only ? tile_.stored[Y][1] : tile_.size[Y];
+    return rows * view.stride[Y] + (row_ + rows < end ? 0 : view.stride[Z] - (end - first) * view.stride[Y]);
   }
 
   void aim(const Inlet& inlet) {
     const lower::Input& input = inlet.channel->input;
     const View& view = *inlet.view;
     emit::Port& port = *inlet.port;
+    const bool stored_only = depth_ == 1 && !inlet.channel->displaced;
+    if (stored_only && !stores_row(inlet.lag)) {
+      port.direct_hi = 0;
+      return;
+    }
     const Index3 at = position(inlet.lag);
     const Index3 source{at[Z] + input.offset[Z], at[Y] + input.offset[Y], at[X] + input.offset[X]};
     Range direct;
     if (input.scale == Scale::same && view.held[Z].contains(source[Z]) && view.held[Y].contains(source[Y])) {
       port.direct = chars(view.cell(source));
-      port.ahead = pointer(view.address(source) + bytes_ahead(view));
+      port.ahead = pointer(view.address(source) + bytes_ahead(view, stored_only));
       // Where cells outside the grid are not used, the ends of the neighbouring rows can stand in for them.
       const bool all = !input.extended && inlet.addresses.contains(view.address(source));
       direct = all ? Range{0, sweep_.blocks} : whole_blocks(view.held[X], source[X]);
@@ -219,9 +233,7 @@ class Walk {
     const Channel& channel = *outlet.channel;
     emit::Port& port = *outlet.port;
     port.vectors = 0;
-    if (!Range{0, tile_.size[Z]}.contains(tick_ - outlet.lag) ||
-        !Range{tile_.stored[Y][0], tile_.stored[Y][1]}.contains(row_))
-      return;
+    if (!stores_row(outlet.lag)) return;
     const std::int64_t size = size_of(channel.type);
     const std::int64_t cells = tile_.stored[X][1] - tile_.stored[X][0];
     const char* from = port.result + tile_.stored[X][0] * size;
@@ -240,7 +252,7 @@ class Walk {
     }
     if (sweep_.stream != 0) {
       // A store that waits for its page's translation, or for the rest of a cache line, holds up all that follow.
-      const std::intptr_t later = view.address(at) + bytes_ahead(view);
+      const std::intptr_t later = view.address(at) + bytes_ahead(view, true);
       const std::intptr_t before = later - 1;
       const std::intptr_t after = later + total;
       __builtin_prefetch(pointer(before), 0, 2);
@@ -323,7 +335,7 @@ class Sweeper : public Program {
 
 std::shared_ptr<Program> make_sweeper(std::shared_ptr<Workers> workers, std::shared_ptr<const lower::Pass> pass,
                                       const lower::Schedule& schedule, const Hardware& hardware, system::Library code) {
-  const lower::Pipeline pipeline = lower::make_pipeline(*pass, lower::Neighbours::behind);
+  const lower::Pipeline pipeline = lower::make_pipeline(*pass, lower::Neighbours::behind, schedule.depth);
   const emit::LineLayout layout(*pass, pipeline, schedule, hardware.isa);
   return std::make_shared<Sweeper>(std::move(workers), Compiled{std::move(pass), pipeline, schedule, layout},
                                    hardware.cache_bytes[2], std::move(code));

@@ -68,8 +68,15 @@ void gather(const lower::Channel& channel, const View& view, std::int64_t z, std
   std::memcpy(to + (run.lo - columns.lo) * size, view.cell({plane.at, row.at, run.lo + input.offset[X]}),
               run.size() * size);
   if (!input.extended) return;
-  by_cell({columns.lo, run.lo});
-  by_cell({run.hi, columns.hi});
+  const bool wraps = input.boundary.rule(X, 0) == Boundary::periodic;
+  for (const auto& [side, turn] : {std::pair(Range{columns.lo, run.lo}, 1), {Range{run.hi, columns.hi}, -1}}) {
+    const Range image = side.moved(input.offset[X] + turn * view.extent[X]);
+    if (side.empty() || !wraps || !view.held[X].contains(image)) {
+      by_cell(side);
+    } else {
+      std::memcpy(to + (side.lo - columns.lo) * size, view.cell({plane.at, row.at, image.lo}), side.size() * size);
+    }
+  }
 }
 
 void apply_site(Type type, bool adds, std::byte* cell, double& sample) {

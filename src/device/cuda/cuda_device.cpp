@@ -73,7 +73,7 @@ class CudaDevice : public Device {
   std::int64_t available_bytes() const override { return memory().first; }
 
   std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const override {
-    return emit::cuda_source(pass, lower::make_pipeline(pass, lower::Neighbours::all), schedule);
+    return emit::cuda_source(pass, lower::make_pipeline(pass, lower::Neighbours::all, schedule.depth), schedule);
   }
 
   std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,

@@ -32,7 +32,7 @@ class CudaProgram : public Program {
       : context_(std::move(context)),
         pass_(std::move(pass)),
         schedule_(schedule),
-        pipeline_(lower::make_pipeline(*pass_, lower::Neighbours::all)),
+        pipeline_(lower::make_pipeline(*pass_, lower::Neighbours::all, schedule.depth)),
         slots_(*pass_),
         tiler_(*pass_, pipeline_, schedule, emit::gpu_granule(*pass_), 2 * emit::gpu_granule(*pass_)),
         tick_cost_(emit::gpu_tick_costs(*pass_, pipeline_, schedule)),
