@@ -20,6 +20,8 @@ constexpr double l2_bytes_per_cycle = 56;
 constexpr double l3_bytes_per_cycle = 30;
 /// A strip's row comes from another page than the last one, which costs as much as this many more bytes.
 constexpr double row_start_bytes = 200;
+/// Each further array that a core walks at once slows the memory by this much.
+constexpr double stream_cost = 0.3;
 
 class CpuModel : public Model {
  public:
@@ -65,6 +67,7 @@ class CpuModel : public Model {
     const bool fits =
         cells * (interior_.read_bytes + interior_.written_bytes) <= static_cast<double>(hardware_.cache_bytes[2]) / 2;
     const double bytes = interior_.memory_bytes(cells, loaded, schedule.depth) *
+                         (1 + stream_cost * (count(pass_.channels) - 1)) *
                          (1 + (strips > 1 ? row_start_bytes / width / pass_.widest : 0));
     const double memory_seconds =
         bytes / (fits ? l3_bytes_per_cycle * hardware_.hertz * hardware_.units : hardware_.memory_bytes_per_s);
