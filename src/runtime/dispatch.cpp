@@ -13,7 +13,7 @@ using Effort = Code::Effort;
 
 // What each costs is repaid only by a job that would otherwise take about this long.
 constexpr double worth_loading_seconds = 3e-3;
-constexpr double worth_compiling_seconds = 0.04;
+constexpr double worth_compiling_seconds = 0.06;
 
 constexpr double meeting_seconds = 60e-6;
 
