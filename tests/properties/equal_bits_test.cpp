@@ -1,4 +1,5 @@
-// Random kernels, shapes, boundaries, fused depths and splits. INSPAN_TEST_SEEDS sets how many kernels are drawn.
+// Random kernels, shapes, boundaries, fused depths and splits.
+// INSPAN_TEST_SEEDS sets how many kernels are drawn, and INSPAN_TEST_CELLS the largest grid on CPUs.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -13,9 +14,9 @@ namespace {
 using inspan::AnyArray;
 using inspan::Team;
 
-int seeds() {
-  const char* given = std::getenv("INSPAN_TEST_SEEDS");
-  return given != nullptr ? std::stoi(given) : 40;
+int setting(const char* name, int otherwise) {
+  const char* given = std::getenv(name);
+  return given != nullptr ? std::stoi(given) : otherwise;
 }
 
 std::string gpu_description() {
@@ -121,7 +122,7 @@ class EqualBits : public testing::TestWithParam<int> {
 TEST_P(EqualBits, OnCpus) {
   std::vector<std::string> lists{"cpu", "cpu,cpu", "cpu,interpreter,cpu", "interpreter,cpu,cpu,cpu"};
   if (GetParam() % 4 < 2 && inspan::devices()[0].description.ends_with("AVX-512")) lists.emplace_back("cpu:avx2");
-  check(lists, 200'000, 10);
+  check(lists, setting("INSPAN_TEST_CELLS", 200'000), 10);
 }
 
 TEST_P(EqualBits, OnGpu) {
@@ -131,7 +132,7 @@ TEST_P(EqualBits, OnGpu) {
   check({"cuda:0", "cpu,cuda:0", "cuda:0,interpreter,cuda:0"}, simulated ? 12'000 : 2'000'000, simulated ? 2 : 10);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seed, EqualBits, testing::Range(0, seeds()));
+INSTANTIATE_TEST_SUITE_P(Seed, EqualBits, testing::Range(0, setting("INSPAN_TEST_SEEDS", 40)));
 
 }  // namespace
 }  // namespace properties
