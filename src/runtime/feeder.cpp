@@ -94,8 +94,7 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
     if (left == 0 && exchange && epoch_.shifts.size() > 1) {
       launch_borders_first(program, pass);
     } else {
-      const std::vector<std::pair<Storage*, Storage*>> copies =
-          done + i > 0 ? spare_copies(code) : std::vector<std::pair<Storage*, Storage*>>();
+      const auto copies = spare_copies(code);
       launch(program, epoch_.shifts.size() == 1
                           ? shift_.rows
                           : plan::rows_computed(pass, shift_.rows, left, launch_.region.extent[axis_]));
@@ -109,11 +108,11 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
   device_.wait(Queue::compute, *device_.record(Queue::copy));
 }
 
-/// Where a step only moves a field to the previous time level, the two trade buffers instead. That would keep the
-/// bits of a NaN, so it is not for an epoch's first step.
+/// Where a step only moves a field to the previous time level, the two trade buffers instead. The last launch
+/// writes every field, since only that one is sure to make its NaNs canonical.
 std::vector<std::pair<Storage*, Storage*>> Feeder::spare_copies(Code& code) {
   std::vector<std::pair<Storage*, Storage*>> copies;
-  if (!shift_.compiled || epoch_.shifts.size() > 1 || code.schedule().depth > 1) return copies;
+  if (launch_.last || !shift_.compiled || epoch_.shifts.size() > 1 || code.schedule().depth > 1) return copies;
   for (const lower::Channel& channel : code.pass().channels) {
     const int field = channel.input.field;
     if (channel.copy_of < 0 || field >= 63 || code.pass().in_place(field)) continue;

@@ -141,6 +141,7 @@ TEST_P(CompiledOn, TimeLevelsThatTradeBuffersKeepTheirValues) {
   std::array got{noise(shape), heated(shape, 1), heated(shape, 2)};
   const std::array wanted{noise(shape), heated(shape, 1), heated(shape, 2)};
   for (const int steps : {2, 5, 1, 6, 7}) {
+    for (Array<float> now : {got[0], wanted[0]}) now.write()[10'000] = -std::numeric_limits<float>::quiet_NaN();
     team.iterate(leapfrog, steps, got[0], got[1], got[2]);
     interpreter.iterate(leapfrog, steps, wanted[0], wanted[1], wanted[2]);
     for (int level = 0; level < 3; ++level) {
