@@ -40,6 +40,8 @@ struct TeamOptions {
   int fused_steps = 0;
   /// Called on the thread that started the run. An exception from it ends the run.
   std::function<void(const Progress&)> progress{};
+  /// Records what each device does, for Team::trace.
+  bool trace = false;
 };
 
 /// One cell of one of a kernel's updated fields.
@@ -125,6 +127,9 @@ class Team {
   /// Predicts a run on a grid of this shape without allocating or running anything.
   /// Throws InputError if it cannot fit in memory.
   Plan explain(const Kernel& kernel, std::int64_t steps, const Shape& shape);
+
+  /// All runs so far in the Chrome trace format, which Perfetto opens. Throws InputError without TeamOptions::trace.
+  std::string trace();
 
   /// The code that the team's first device would compile for a grid with this many axes.
   std::string source(const Kernel& kernel, int rank);

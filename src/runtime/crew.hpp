@@ -5,6 +5,7 @@
 
 #include "plan/balancer.hpp"
 #include "runtime/executor.hpp"
+#include "runtime/timeline.hpp"
 
 namespace inspan::runtime {
 
@@ -63,6 +64,7 @@ class Crew {
   TeamOptions options;
   std::deque<Member> members;
   Executor executor;
+  Timeline timeline{options.trace};
   Expectation expectation;
   /// The last split, as weights. The next run starts from it.
   std::vector<double> weights;

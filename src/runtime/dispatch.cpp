@@ -91,6 +91,25 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
   return readiness;
 }
 
+int first_on_host(const Crew& crew, const plan::Split& split) {
+  for (int m = 0; m < count(split); ++m) {
+    if (!split[m].empty() && crew.members[m].device->hardware().host_memory) return m;
+  }
+  return -1;
+}
+
+double move_seconds(const Crew& crew, const plan::Split& split, const Residence& residence) {
+  constexpr double latency_seconds = 20e-6;
+  const int first = first_on_host(crew, split);
+  double seconds = 0;
+  for (int m = 0; m < count(split); ++m) {
+    const Device& device = *crew.members[m].device;
+    const std::int64_t bytes = split[m].empty() ? 0 : residence.bytes_to_move(device, split[m], m == first);
+    if (bytes > 0) seconds += latency_seconds + static_cast<double>(bytes) / device.hardware().link_bytes_per_s;
+  }
+  return seconds;
+}
+
 double bytes_per_cell(const ir::FieldInfo& field, int rank) {
   const double finer = 1 << rank;
   return size_of(field.type) * (field.scale == Scale::fine ? finer : field.scale == Scale::coarse ? 1 / finer : 1);
@@ -136,9 +155,9 @@ std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, cons
                                                 static_cast<double>(stretch.steps));
     // What `static` measures first is kept for good, so it has all time to repay.
     const double horizon = crew.options.balance == Balance::measured ? 1e6 * stretch.horizon : stretch.horizon;
-    split = plan::balance(
-        runners, fresh ? plan::Split{} : plan::split_by(weights, rows),
-        {rows, horizon, 8L * std::max(split_reach(step), 1), meeting_seconds / round_steps, residence.move_seconds});
+    split = plan::balance(runners, fresh ? plan::Split{} : plan::split_by(weights, rows),
+                          {rows, horizon, 8L * std::max(split_reach(step), 1), meeting_seconds / round_steps,
+                           [&](const plan::Split& to) { return move_seconds(crew, to, residence); }});
   } else {
     split = plan::split_by(weights, rows);
   }

@@ -29,8 +29,14 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait);
 struct Residence {
   double row_bytes = 0;
   std::function<std::int64_t(const Device&)> bytes_on;
-  std::function<double(const plan::Split&)> move_seconds;
+  /// What must cross a device's link, now and at the end of the run, for it to work on some rows.
+  std::function<std::int64_t(const Device&, Range, bool in_hosts_arrays)> bytes_to_move;
 };
+
+/// The first working member that shares the host's memory works in the host's arrays. -1 if there is none.
+int first_on_host(const Crew& crew, const plan::Split& split);
+
+double move_seconds(const Crew& crew, const plan::Split& split, const Residence& residence);
 
 /// Bytes of a field's array for each cell of the grid.
 double bytes_per_cell(const ir::FieldInfo& field, int rank);

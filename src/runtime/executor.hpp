@@ -18,8 +18,15 @@ class Reserve {
   const Device* device_ = nullptr;
 };
 
+/// What some steps find, beside the fields.
+struct Findings {
+  std::vector<ir::Accumulator> totals{};
+  std::vector<double> series{};  ///< For each step, a value for each of the job's sites.
+};
+
 /// One member's part in an epoch.
 struct Shift {
+  int member = 0;
   std::shared_ptr<Device> device;
   Range rows;
   std::span<Code> code;  ///< For each pass of a step.
@@ -38,10 +45,7 @@ struct Epoch {
   std::int64_t steps = 0;
   std::int64_t round_steps = 1;
   std::vector<Shift> shifts;  ///< In the order of their rows. None is empty.
-
-  // What it found.
-  std::vector<ir::Accumulator> totals{};
-  std::vector<double> series{};  ///< For each step, a value for each of the job's sites.
+  Findings findings{};
 };
 
 /// Runs epochs, with one thread for each member.

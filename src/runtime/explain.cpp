@@ -18,7 +18,10 @@ class Forecast {
       moved_bytes_ += bytes * (field.updated ? 2 : 1);
     }
     residence_ = {bytes_per_row(*kernel.trace(), step_, shape), [](const Device&) { return 0; },
-                  [this](const plan::Split& split) { return move_seconds(split); }};
+                  [this](const Device&, Range rows, bool in_hosts_arrays) {
+                    return in_hosts_arrays ? 0
+                                           : static_cast<std::int64_t>(moved_bytes_ * static_cast<double>(rows.size()));
+                  }};
   }
 
   const Residence& residence() const { return residence_; }
@@ -37,34 +40,22 @@ class Forecast {
     const auto split = choose_split(crew_, step_, stretch_, runners, residence_);
     if (!split) return {};
 
-    bool host_taken = false;
+    const int first = first_on_host(crew_, *split);
     for (int m = 0; m < count(*split); ++m) {
       const Range own = (*split)[m];
       plan.devices.push_back(device_plan(m, own));
       if (own.empty()) continue;
       plan.seconds = std::max(plan.seconds, seconds(m, own));
       if (!crew_.members[m].device->hardware().host_memory) continue;
-      plan.host_bytes += plan.devices.back().bytes -
-                         (std::exchange(host_taken, true) ? 0 : array_bytes_ * static_cast<double>(own.size()));
+      plan.host_bytes += plan.devices.back().bytes - (m != first ? 0 : array_bytes_ * static_cast<double>(own.size()));
     }
-    plan.transfer_seconds = move_seconds(*split);
+    plan.transfer_seconds = move_seconds(crew_, *split, residence_);
     return plan;
   }
 
  private:
   double seconds(int m, Range rows) {
     return step_.members[m].seconds(slab_size(stretch_.shape, rows), stretch_.steps, compiles(crew_.members[m]));
-  }
-
-  double move_seconds(const plan::Split& split) const {
-    double total = 0;
-    bool host_taken = false;
-    for (int m = 0; m < count(split); ++m) {
-      const device::Hardware& hardware = crew_.members[m].device->hardware();
-      if (split[m].empty() || (hardware.host_memory && !std::exchange(host_taken, true))) continue;
-      total += moved_bytes_ * static_cast<double>(split[m].size()) / hardware.link_bytes_per_s;
-    }
-    return total;
   }
 
   DevicePlan device_plan(int m, Range own) {

@@ -27,8 +27,8 @@ Feeder::Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Hol
 }
 
 void Feeder::run() {
-  totals_ = epoch_.totals;
-  series_ = epoch_.series;
+  totals_ = epoch_.findings.totals;
+  series_ = epoch_.findings.series;
   std::byte* memory = shift_.reserve->get(device_, bytes_of(totals_) + bytes_of(series_), device::Memory::device);
   launch_.accumulators = reinterpret_cast<ir::Accumulator*>(memory);
   device_series_ = reinterpret_cast<double*>(memory + bytes_of(totals_));
@@ -48,9 +48,9 @@ void Feeder::drain() {
 }
 
 void Feeder::report(Epoch& epoch) const {
-  for (int i = 0; i < count(totals_); ++i) epoch.totals[i].merge(totals_[i]);
+  for (int i = 0; i < count(totals_); ++i) epoch.findings.totals[i].merge(totals_[i]);
   for (std::size_t i = 0; i < series_.size(); ++i) {
-    if (shift_.rows.contains(job_.sites[i % job_.sites.size()].cell[axis_])) epoch.series[i] = series_[i];
+    if (shift_.rows.contains(job_.sites[i % job_.sites.size()].cell[axis_])) epoch.findings.series[i] = series_[i];
   }
   for (const Holding& field : fields_) {
     for (const Mailbox* box : field.outgoing) shift_.copy_seconds += box->sending_seconds();

@@ -59,6 +59,15 @@ Plan Team::explain(const Kernel& kernel, std::int64_t steps, const Shape& shape)
   return runtime::explain(*crew_, kernel, steps, shape);
 }
 
+std::string Team::trace() {
+  const Turn turn(*crew_);
+  if (!crew_->timeline.on()) throw InputError("trace: this team records none; set TeamOptions::trace");
+  std::vector<std::string> names;
+  names.reserve(crew_->members.size());
+  for (const runtime::Member& member : crew_->members) names.push_back(member.device->hardware().name);
+  return crew_->timeline.to_json(names);
+}
+
 std::string Team::source(const Kernel& kernel, int rank) {
   const Turn turn(*crew_);
   runtime::check_rank(*kernel.trace(), rank);

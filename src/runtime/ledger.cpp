@@ -1,0 +1,109 @@
+#include "runtime/ledger.hpp"
+
+#include <cmath>
+
+namespace inspan::runtime {
+
+Ledger::Ledger(Crew& crew, const Job& job)
+    : crew_(crew),
+      job_(job),
+      cells_(static_cast<double>(cell_count(job.shape))),
+      kinds_(reduction_kinds(job.trace)),
+      totals_(kinds_.size()) {
+  report_.probes.resize(job.run.probes.size());
+  if (crew.expectation.left() == 0) crew.expectation = {cells_ * static_cast<double>(job.run.steps)};
+}
+
+std::int64_t Ledger::steps_alike() const {
+  const Run& run = job_.run;
+  const std::int64_t steps = steps_left() - (kinds_.empty() || reducing() ? 0 : 1);
+  return run.snapshot ? std::min(steps, run.snapshot_every - floor_mod(next_step(), run.snapshot_every)) : steps;
+}
+
+double Ledger::horizon(const Step& step) const {
+  const double ahead = std::max(static_cast<double>(steps_left()), crew_.expectation.left() / cells_);
+  return std::any_of(job_.fields.begin(), job_.fields.end(), std::mem_fn(&Storage::borrowed))
+             ? ahead
+             : std::max(ahead, step.updates / cells_);
+}
+
+std::int64_t Ledger::most_steps() const {
+  constexpr std::int64_t most_samples = 1 << 20;
+  return ceil_div(most_samples, std::max(count(job_.sites), 1));
+}
+
+Findings Ledger::blank_findings(std::int64_t steps) const {
+  Findings findings;
+  if (reducing()) findings.totals.resize(kinds_.size());
+  for (std::int64_t i = 0; !job_.sites.empty() && i < steps; ++i) {
+    for (const Source& source : job_.run.sources) findings.series.push_back(source.values[next_step() + i]);
+    findings.series.resize(findings.series.size() + job_.run.probes.size());
+  }
+  return findings;
+}
+
+void Ledger::enter(Step& step, std::int64_t steps, double seconds, const std::vector<Work>& work,
+                   const Findings& findings) {
+  const double updates = cells_ * static_cast<double>(steps);
+  list_members();
+  std::vector<double> shares(report_.devices.size());
+  for (int m = 0; m < count(step.members); ++m) {
+    DeviceReport& device = report_.devices[m];
+    if (const std::string failure = step.members[m].failure(); !failure.empty())
+      device.note = failure.substr(0, failure.find('\n'));
+    if (m >= count(work) || work[m].share == 0) continue;
+    shares[m] = work[m].share;
+    device.share += work[m].share * updates;
+    device.compute_seconds += work[m].compute_seconds;
+    device.copy_seconds += work[m].copy_seconds;
+    device.wait_seconds += std::max(seconds - work[m].compute_seconds - work[m].copy_seconds, 0.0);
+    device.fused_steps = std::max(device.fused_steps, work[m].fused_steps);
+  }
+  step.seconds += seconds;
+  step.updates += updates;
+  report_.cell_updates += updates;
+  skip(steps);
+  keep(findings);
+  if (timeline().on()) timeline().set_shares(now() - seconds, shares);
+  if (crew_.options.progress) tell_progress(shares, updates / seconds);
+}
+
+void Ledger::skip(std::int64_t steps) {
+  done_ += steps;
+  crew_.expectation.done += cells_ * static_cast<double>(steps);
+}
+
+Report Ledger::close() {
+  for (int i = 0; done_ > 0 && i < count(kinds_); ++i) report_.reductions.push_back(totals_[i].result(kinds_[i]));
+  list_members();
+  for (DeviceReport& device : report_.devices)
+    device.share = report_.cell_updates > 0 ? device.share / report_.cell_updates : 0;
+  report_.seconds = now() - start_;
+  return std::move(report_);
+}
+
+void Ledger::list_members() {
+  for (std::size_t m = report_.devices.size(); m < crew_.members.size(); ++m) {
+    const device::Hardware& hardware = crew_.members[m].device->hardware();
+    report_.devices.push_back({.name = hardware.name, .note = hardware.problem});
+  }
+}
+
+void Ledger::keep(const Findings& findings) {
+  if (!findings.totals.empty()) totals_ = findings.totals;
+  for (std::size_t i = 0; i < findings.series.size(); ++i) {
+    const std::size_t column = i % job_.sites.size();
+    const double sample =
+        std::isnan(findings.series[i]) ? std::numeric_limits<double>::quiet_NaN() : findings.series[i];
+    if (column >= job_.run.sources.size()) report_.probes[column - job_.run.sources.size()].push_back(sample);
+  }
+}
+
+void Ledger::tell_progress(const std::vector<double>& shares, double updates_per_s) const {
+  const Expectation& job = crew_.expectation;
+  Progress progress{std::min(job.done / job.updates, 1.0), job.left() / updates_per_s, report_.devices};
+  for (int m = 0; m < count(shares); ++m) progress.devices[m].share = shares[m];
+  crew_.options.progress(progress);
+}
+
+}  // namespace inspan::runtime
