@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "inspan/types.hpp"
+#include "inspan/rows.hpp"
 
 namespace inspan {
 
@@ -22,6 +22,10 @@ class AnyArray {
   /// The caller's own C-ordered memory, which must outlive the array. Each run reads it and leaves its result there.
   static AnyArray borrow(Type type, void* cells, Shape shape);
 
+  /// An array that need not fit in memory. Runs stream it, and keep its new values in a scratch file unless they go
+  /// to a sink. The source must work until then. read_bytes() and write_bytes() load all of it, for good.
+  static AnyArray from_rows(Type type, Shape shape, RowSource source);
+
   Type type() const;
   const Shape& shape() const;
   std::int64_t size() const;
@@ -30,6 +34,8 @@ class AnyArray {
   const void* read_bytes() const;
   /// The same, to read and change. The devices drop their copies.
   void* write_bytes();
+  /// Gives the array's rows as they are when it is called, without loading one that is not in memory.
+  RowSource rows() const;
 
   const std::shared_ptr<runtime::Storage>& storage() const { return storage_; }
 
@@ -51,6 +57,12 @@ class Array : public AnyArray {
   explicit Array(const AnyArray& array) : AnyArray(array) { require_type(type_of<T>); }
 
   static Array borrow(T* cells, Shape shape) { return Array(AnyArray::borrow(type_of<T>, cells, std::move(shape))); }
+
+  /// `fill(first_row, cells)` takes a `std::span<T>`.
+  template <class Fill>
+  static Array from_rows(Shape shape, Fill fill) {
+    return Array(AnyArray::from_rows(type_of<T>, std::move(shape), rows_of<T>(std::move(fill))));
+  }
 
   std::span<const T> read() const { return {static_cast<const T*>(read_bytes()), static_cast<std::size_t>(size())}; }
   std::span<T> write() { return {static_cast<T*>(write_bytes()), static_cast<std::size_t>(size())}; }

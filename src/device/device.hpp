@@ -33,6 +33,8 @@ struct Hardware {
   double memory_bytes_per_s = 0;
   double link_bytes_per_s = 0;  ///< To and from an ordinary host array.
   double launch_seconds = 0;
+  double pinned_bytes_per_s = 0;  ///< To and from pinned memory, if it has memory of its own.
+  std::int64_t driver_bytes = 0;  ///< Of the host's memory, which its driver and its compiler take.
 };
 
 /// An array as one launch sees it.
@@ -80,8 +82,9 @@ struct Copy {
   std::int64_t from_stride = 0;
 };
 
-/// Work on one queue runs in order. The two overlap unless wait() orders them.
-enum class Queue : std::uint8_t { compute, copy };
+/// Work on one queue runs in order. They overlap unless wait() orders them. `download` is a second queue for copies,
+/// so that both directions of a link can be busy.
+enum class Queue : std::uint8_t { compute, copy, download };
 
 enum class Memory : std::uint8_t {
   device,
@@ -123,8 +126,12 @@ class Device {
 
   /// The content is undefined. It must not be released while queued work uses it.
   virtual std::shared_ptr<std::byte> allocate(std::int64_t bytes, Memory kind) = 0;
-  /// Both sides must stay as they are until the queue has passed it.
+  /// Both sides must stay as they are until the queue has passed it. It may block, unless the host's side is pinned.
   virtual void copy(Queue queue, const Copy& copy) = 0;
+  /// Makes host memory as good as Memory::staging for as long as the result lasts. Null if there is nothing to do.
+  virtual std::shared_ptr<void> pin(std::byte* /*memory*/, std::int64_t /*bytes*/) { return nullptr; }
+  /// By whomever.
+  virtual bool is_pinned(const std::byte* /*memory*/, std::int64_t /*bytes*/) const { return false; }
 
   virtual std::shared_ptr<Event> record(Queue queue) = 0;
   /// Holds later work on the queue until an event of this device has passed. It does not block the caller.

@@ -42,15 +42,41 @@ AnyArray AnyArray::borrow(Type type, void* cells, Shape shape) {
   return AnyArray(std::make_shared<runtime::Storage>(type, std::move(shape), cells));
 }
 
+AnyArray AnyArray::from_rows(Type type, Shape shape, RowSource source) {
+  const double bytes = checked_bytes(type, shape);
+  if (!source) throw InputError("from_rows: the source is an empty function");
+  if (bytes == 0) return {type, std::move(shape)};
+  return AnyArray(std::make_shared<runtime::Storage>(type, std::move(shape), std::move(source)));
+}
+
 Type AnyArray::type() const { return storage_->type(); }
 const Shape& AnyArray::shape() const { return storage_->shape(); }
 std::int64_t AnyArray::size() const { return cell_count(shape()); }
-const void* AnyArray::read_bytes() const { return storage_->bring_home(); }
+
+const void* AnyArray::read_bytes() const {
+  storage_->set_last_used_by_host(true);
+  return storage_->bring_home();
+}
 
 void* AnyArray::write_bytes() {
-  void* cells = storage_->bring_home();
+  read_bytes();
   storage_->forget_copies();
-  return cells;
+  return storage_->bring_home();
+}
+
+RowSource AnyArray::rows() const { return std::bind_front(&runtime::Storage::read_rows, storage_); }
+
+void copy_rows(Type type, const Shape& shape, const RowSource& source, const RowSink& sink) {
+  constexpr std::int64_t block_bytes = 1 << 20;
+  if (checked_bytes(type, shape) == 0) return;
+  const std::int64_t row_bytes = cell_count(shape) / shape[0] * size_of(type);
+  const std::int64_t rows = std::min(ceil_div(block_bytes, row_bytes), shape[0]);
+  const auto block = system::allocate(rows * row_bytes);
+  for (std::int64_t first = 0; first < shape[0]; first += rows) {
+    const std::span cells(block.get(), std::min(rows, shape[0] - first) * row_bytes);
+    source(first, cells);
+    sink(first, cells);
+  }
 }
 
 void AnyArray::require_type(Type wanted) const {

@@ -1,8 +1,15 @@
 #include "runtime/storage.hpp"
 
+#include <fmt/core.h>
+
+#include <cstring>
+
 #include "base/clock.hpp"
 #include "base/system.hpp"
+#include "inspan/array.hpp"
+#include "inspan/error.hpp"
 #include "plan/partition.hpp"
+#include "runtime/failure.hpp"
 
 namespace inspan::runtime {
 namespace {
@@ -12,24 +19,34 @@ using Way = device::Copy::Way;
 /// A 1D slab starts at a multiple of this, so that a cell's alignment does not depend on the split.
 constexpr std::int64_t line_alignment = 64;
 
+std::shared_ptr<std::byte> allocate(Device& device, std::int64_t bytes) {
+  return blaming(device, [&] { return device.allocate(bytes, device::Memory::device); });
+}
+
 }  // namespace
 
 void copy_now(Device& device, const device::Copy& copy) {
-  device.copy(device::Queue::copy, copy);
-  device.record(device::Queue::copy)->finish();
+  blaming(device, [&] {
+    device.copy(device::Queue::copy, copy);
+    device.record(device::Queue::copy)->finish();
+  });
 }
 
-Storage::Storage(Type type, Shape shape, void* borrowed)
+Storage::Storage(Type type, Shape shape, RowSource source)
     : type_(type),
       shape_(std::move(shape)),
       extent_(internal_extent(shape_)),
       row_bytes_(cell_count({shape_.begin() + 1, shape_.end()}) * size_of(type)),
-      borrowed_(borrowed != nullptr),
-      host_(borrowed_ ? std::shared_ptr<std::byte>(static_cast<std::byte*>(borrowed), [](std::byte*) {})
-                      : system::allocate(rows() * row_bytes_)),
-      host_touched_(borrowed_) {}
+      source_(std::move(source)) {}
+
+Storage::Storage(Type type, Shape shape, void* borrowed) : Storage(type, std::move(shape), RowSource()) {
+  borrowed_ = host_touched_ = borrowed != nullptr;
+  host_ = borrowed_ ? std::shared_ptr<std::byte>(static_cast<std::byte*>(borrowed), [](std::byte*) {})
+                    : system::allocate(rows() * row_bytes_);
+}
 
 bool Storage::overlaps(const Storage& other) const {
+  if (!in_memory() || !other.in_memory()) return this == &other;
   const auto addresses = [](const Storage& array) {
     return Range{0, array.rows() * array.row_bytes_}.moved(reinterpret_cast<std::intptr_t>(array.host_.get()));
   };
@@ -63,10 +80,11 @@ device::View Storage::view(const Slab& slab, std::byte* buffer, Range held) cons
 
 std::byte* Storage::bring_home() {
   const Range all{0, rows()};
+  if (!in_memory()) load();
   host_touched_ = true;
   if (host_valid_) return host_.get();
   for (Slab& slab : slabs_) {
-    if (!borrowed_ && slab.back == host_ && slab.valid == all) host_ = slab.front;
+    if (!borrowed_ && pins_.empty() && slab.back == host_ && slab.valid == all) host_ = slab.front;
   }
   for (Slab& slab : slabs_) {
     const Range some = slab.valid & all;
@@ -81,6 +99,39 @@ std::byte* Storage::bring_home() {
 
 void Storage::forget_copies() {
   for (Slab& slab : slabs_) slab.valid = {};
+}
+
+void Storage::load() {
+  const std::int64_t bytes = rows() * row_bytes_;
+  require_memory(static_cast<double>(bytes), "an array of " + to_string(shape_));
+  const auto memory = system::allocate(bytes);
+  source_(0, std::span(memory.get(), bytes));
+  host_ = memory;
+  source_ = nullptr;
+}
+
+void Storage::leave_devices() {
+  if (in_memory()) bring_home();
+  slabs_.clear();
+}
+
+void Storage::pin(Device& device) {
+  bring_home();
+  if (pinned_ != host_) pins_.clear();
+  pinned_ = host_;
+  if (rows() * row_bytes_ == 0) return;
+  if (auto pin = device.pin(host_.get(), rows() * row_bytes_)) pins_.push_back(std::move(pin));
+}
+
+void Storage::read_rows(std::int64_t first_row, std::span<std::byte> cells) {
+  if (cells.empty()) return;
+  if (row_bytes_ == 0 || std::ssize(cells) % row_bytes_ != 0 || first_row < 0 ||
+      first_row > rows() - std::ssize(cells) / row_bytes_) {
+    throw InputError(fmt::format("{} bytes from row {} are not whole rows of an array of {} {}", cells.size(),
+                                 first_row, to_string(shape_), name_of(type_)));
+  }
+  if (!in_memory()) return source_(first_row, cells);
+  std::memcpy(cells.data(), bring_home() + first_row * row_bytes_, cells.size());
 }
 
 /// Passes the host's copy and its second buffer from a device that is leaving to one that is arriving, which would
@@ -115,7 +166,7 @@ Slab Storage::new_slab(const Need& need, bool alone) const {
   slab.stored = wanted.grown(spare, spare) & (all | wanted);
   if (shape_.size() == 1)
     slab.stored = {round_down(slab.stored.lo, line_alignment), round_up(slab.stored.hi, line_alignment)};
-  slab.front = need.device->allocate(bytes_of(slab), device::Memory::device);
+  slab.front = allocate(*need.device, bytes_of(slab));
   return slab;
 }
 
@@ -142,6 +193,7 @@ void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sourc
 
 std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<double>& seconds) {
   hand_over_host(needs);
+  last_used_by_host_ = false;
   // The old slabs stay as they are until the new ones are whole, so a failure here loses nothing.
   const std::size_t old = slabs_.size();
   std::vector<Slab> sources;
@@ -165,7 +217,7 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
       if (slab.front == host_ && host_valid_) slab.valid = {0, rows()};
       for (const Range some : plan::missing(need.read, slab.valid)) fill(slab, some, sources);
       slab.valid = (slab.valid & need.read).empty() ? need.read : slab.valid | need.read;
-      if (need.back && !slab.back) slab.back = need.device->allocate(bytes_of(slab), device::Memory::device);
+      if (need.back && !slab.back) slab.back = allocate(*need.device, bytes_of(slab));
       host_touched_ = host_touched_ || uses_host(slab);
       slabs_.push_back(std::move(slab));
       seconds[i] += now() - start;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/device.hpp"
+#include "inspan/rows.hpp"
 
 namespace inspan::runtime {
 
@@ -32,10 +33,12 @@ struct Need {
 
 /// An array's cells, and which rows are valid where. Each row is valid on the host or in at least one slab.
 /// A device that shares the host's memory uses the host's copy as one of its two buffers, where it can.
+/// Or else the array is not in memory: it has no host's copy and no slabs, and a source gives its rows.
 class Storage {
  public:
   /// `borrowed` is the caller's memory, or null for zeros.
   Storage(Type type, Shape shape, void* borrowed);
+  Storage(Type type, Shape shape, RowSource source);
 
   Type type() const { return type_; }
   const Shape& shape() const { return shape_; }
@@ -43,12 +46,27 @@ class Storage {
   std::int64_t rows() const { return shape_[0]; }
   std::int64_t row_bytes() const { return row_bytes_; }
   bool borrowed() const { return borrowed_; }
+  bool in_memory() const { return !source_; }
+  /// The host's copy, if it is valid.
+  std::byte* at_home() const { return host_valid_ ? host_.get() : nullptr; }
+  /// Whether no run has used it since the caller made, read or wrote it.
+  bool last_used_by_host() const { return borrowed_ || last_used_by_host_; }
+  void set_last_used_by_host(bool used) { last_used_by_host_ = used; }
   bool overlaps(const Storage& other) const;
 
-  /// Makes the host's copy valid, and returns it.
+  /// Makes the host's copy valid, and returns it. This loads an array that is not in memory.
   std::byte* bring_home();
   /// The host's copy is valid, and may now change behind the devices' backs.
   void forget_copies();
+  /// Brings an array that is in memory home, and frees its slabs.
+  void leave_devices();
+  /// Keeps the host's copy pinned for as long as the array lasts.
+  void pin(Device& device);
+
+  /// Throws InputError unless these are whole rows of the array.
+  void read_rows(std::int64_t first_row, std::span<std::byte> cells);
+  /// Gives new values to an array that is not in memory.
+  void set_source(RowSource source) { source_ = std::move(source); }
 
   /// Gives each device a slab, in the same order, with valid rows to read and room for the rest, and frees all other
   /// slabs. Together the needs read all rows, or else none and write all. Adds each device's time to `seconds`.
@@ -71,6 +89,7 @@ class Storage {
   device::Copy copy(device::Copy::Way way, Rows to, Rows from, std::int64_t rows) const;
 
  private:
+  void load();
   void hand_over_host(const std::vector<Need>& needs);
   Slab new_slab(const Need& need, bool alone) const;
   std::int64_t bytes_of(const Slab& slab) const;
@@ -81,11 +100,15 @@ class Storage {
   Shape shape_;
   Index3 extent_;
   std::int64_t row_bytes_;
-  bool borrowed_;
+  bool borrowed_ = false;
+  RowSource source_;
   std::shared_ptr<std::byte> host_;
   bool host_valid_ = true;
-  bool host_touched_;
+  bool host_touched_ = false;
+  bool last_used_by_host_ = true;
   std::vector<Slab> slabs_;
+  std::shared_ptr<std::byte> pinned_;
+  std::vector<std::shared_ptr<void>> pins_;  ///< Of `pinned_`, which must outlive them.
 };
 
 /// Blocks until the copy is done.

@@ -24,7 +24,15 @@ constexpr std::size_t stack_bytes = 256 << 10;
 constexpr std::size_t memory_bytes = std::size_t{1} << 30;
 
 std::mutex device_mutex;
-std::map<const char*, std::size_t> allocations;
+using Blocks = std::map<const char*, std::size_t>;
+Blocks allocations;
+Blocks pinned;
+
+bool holds(const Blocks& blocks, const void* address, std::size_t bytes) {
+  const auto* first = static_cast<const char*>(address);
+  auto found = blocks.upper_bound(first);
+  return found != blocks.begin() && first + bytes <= (--found)->first + found->second;
+}
 
 /// One block's threads.
 struct Block : SimulatedBlock {
@@ -63,11 +71,7 @@ unsigned long long shuffle(unsigned long long value, int lanes) {
 }
 
 void check(const void* address, unsigned long bytes) {
-  const auto* first = static_cast<const char*>(address);
-  auto found = allocations.upper_bound(first);
-  if (found != allocations.begin() && first + bytes <= (--found)->first + found->second &&
-      reinterpret_cast<std::uintptr_t>(first) % bytes == 0)
-    return;
+  if (holds(allocations, address, bytes) && reinterpret_cast<std::uintptr_t>(address) % bytes == 0) return;
   fmt::print(stderr, "a kernel used {} bytes at {}, which is misaligned or not allocated\n", bytes, address);
   std::abort();
 }
@@ -148,8 +152,26 @@ int cuMemFree_v2(void* memory) {
   operator delete (memory, std::align_val_t{256});
   return 0;
 }
-int cuMemHostAlloc(void** memory, std::size_t bytes, unsigned) { return cuMemAlloc_v2(memory, bytes); }
-int cuMemFreeHost(void* memory) { return cuMemFree_v2(memory); }
+int cuMemHostRegister_v2(void* memory, std::size_t bytes, unsigned) {
+  const std::lock_guard lock(device_mutex);
+  return pinned.emplace(static_cast<char*>(memory), bytes).second ? 0 : 1;
+}
+int cuMemHostUnregister(void* memory) {
+  const std::lock_guard lock(device_mutex);
+  return pinned.erase(static_cast<char*>(memory)) == 1 ? 0 : 1;
+}
+int cuPointerGetAttribute(int* type, int, const void* address) {
+  const std::lock_guard lock(device_mutex);
+  return holds(pinned, address, 1) ? set(type, inspan::device::cuda::CopySide::host_memory) : 1;
+}
+int cuMemHostAlloc(void** memory, std::size_t bytes, unsigned) {
+  const int status = cuMemAlloc_v2(memory, bytes);
+  return status != 0 ? status : cuMemHostRegister_v2(*memory, bytes, 0);
+}
+int cuMemFreeHost(void* memory) {
+  cuMemHostUnregister(memory);
+  return cuMemFree_v2(memory);
+}
 int cuMemcpyAsync(void* to, const void* from, std::size_t bytes, void*) {
   return std::memcpy(to, from, bytes) == nullptr;
 }

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "device/host_copy.hpp"
+
 namespace inspan::device {
 namespace {
 
@@ -107,20 +109,6 @@ void Workers::run(const lower::Pass& pass, const Launch& launch, std::int64_t it
   for (int i = 0; i < count(totals); ++i) launch.accumulators[i % slots].merge(totals[i]);
 }
 
-void Workers::copy(const Copy& copy) {
-  constexpr std::int64_t piece_bytes = 2 << 20;
-  const bool dense = copy.rows == 1 || (copy.to_stride == copy.row_bytes && copy.from_stride == copy.row_bytes);
-  const Range all{0, dense ? copy.rows * copy.row_bytes : copy.rows};
-  const std::int64_t pieces = std::min(ceil_div(copy.rows * copy.row_bytes, piece_bytes), all.size());
-  const auto copy_piece = [&](std::int64_t piece, int /*worker*/) {
-    const Range some = part(all, piece, pieces);
-    if (dense) std::memcpy(copy.to + some.lo, copy.from + some.lo, some.size());
-    for (std::int64_t row = some.lo; !dense && row < some.hi; ++row) {
-      std::memcpy(copy.to + row * copy.to_stride, copy.from + row * copy.from_stride, copy.row_bytes);
-    }
-  };
-  if (pieces == 1) return copy_piece(0, 0);
-  pool_.run(pieces, pool_.size(), copy_piece);
-}
+void Workers::copy(const Copy& copy) { copy_on_host(pool_, copy); }
 
 }  // namespace inspan::device

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "device/cuda/link.hpp"
 #include "device/kernel_cache.hpp"
 #include "emit/gpu_kernel.hpp"
 #include "inspan/error.hpp"
@@ -10,6 +11,8 @@ namespace inspan::device::cuda {
 namespace {
 
 constexpr int oldest_capability = 70;
+constexpr unsigned for_all_contexts = 1;
+constexpr std::int64_t driver_bytes = 400 << 20;
 
 class CudaEvent : public Event {
  public:
@@ -35,13 +38,6 @@ class CudaEvent : public Event {
   std::shared_ptr<void> event_;
 };
 
-CopySide side(const std::byte* address, bool on_host, std::int64_t stride) {
-  return {.memory = on_host ? CopySide::host_memory : CopySide::device_memory,
-          .host = on_host ? address : nullptr,
-          .device = on_host ? nullptr : address,
-          .pitch = static_cast<std::size_t>(stride)};
-}
-
 class CudaDevice : public Device {
  public:
   explicit CudaDevice(int ordinal) : nvrtc_(Driver::get().version), context_(std::make_shared<Context>(ordinal)) {
@@ -52,6 +48,7 @@ class CudaDevice : public Device {
                               capability_ / 10.0));
     }
     const double issue = capability_ <= 80 ? 2 : 4;
+    const double pinned_bytes_per_s = link_.measure_bytes_per_s();
     hardware_ = {.name = fmt::format("cuda:{}", ordinal),
                  .description = fmt::format("{}, {} multiprocessors", context_->name(), attribute(multiprocessors)),
                  .style = Style::warps,
@@ -65,8 +62,10 @@ class CudaDevice : public Device {
                  .issue = issue,
                  .float64_issue = issue / attribute(float32_to_float64_ratio),
                  .memory_bytes_per_s = 0.88 * 2e3 * attribute(memory_clock_khz) * attribute(memory_bus_bits) / 8,
-                 .link_bytes_per_s = 10e9,
-                 .launch_seconds = 4e-6};
+                 .link_bytes_per_s = std::min(pinned_bytes_per_s, host_copy_bytes_per_s()),
+                 .launch_seconds = 4e-6,
+                 .pinned_bytes_per_s = pinned_bytes_per_s,
+                 .driver_bytes = driver_bytes};
   }
 
   const Hardware& hardware() const override { return hardware_; }
@@ -91,23 +90,16 @@ class CudaDevice : public Device {
     return context_->allocate(bytes, kind);
   }
 
-  void copy(Queue queue, const Copy& copy) override {
-    constexpr std::int64_t widest_pitch = 1 << 30;
-    const bool dense = copy.to_stride == copy.row_bytes && copy.from_stride == copy.row_bytes;
-    if (dense || copy.rows == 1 || std::max(copy.to_stride, copy.from_stride) > widest_pitch) {
-      for (std::int64_t row = 0; row < (dense ? 1 : copy.rows); ++row) {
-        context_->call("a copy", &Driver::copy, copy.to + row * copy.to_stride, copy.from + row * copy.from_stride,
-                       copy.row_bytes * (dense ? copy.rows : 1), context_->stream(queue));
-      }
-      return;
-    }
-    const Copy2D block{side(copy.from, copy.way == Copy::Way::to_device, copy.from_stride),
-                       side(copy.to, copy.way == Copy::Way::to_host, copy.to_stride),
-                       static_cast<std::size_t>(copy.row_bytes), static_cast<std::size_t>(copy.rows)};
-    context_->call("a copy", &Driver::copy_2d, &block, context_->stream(queue));
+  void copy(Queue queue, const Copy& copy) override { link_.copy(queue, copy); }
+
+  std::shared_ptr<void> pin(std::byte* memory, std::int64_t bytes) override {
+    return is_pinned(memory, bytes) ? nullptr : context_->pin(memory, bytes);
+  }
+  bool is_pinned(const std::byte* memory, std::int64_t bytes) const override {
+    return context_->is_pinned(memory, bytes);
   }
 
-  std::shared_ptr<Event> record(Queue queue) override { return std::make_shared<CudaEvent>(context_, queue); }
+  std::shared_ptr<Event> record(Queue queue) override { return context_->record(queue); }
 
   void wait(Queue queue, const Event& event) override {
     context_->call("ordering two streams", &Driver::stream_wait, context_->stream(queue), CudaEvent::handle(event), 0U);
@@ -124,6 +116,7 @@ class CudaDevice : public Device {
 
   Nvrtc nvrtc_;
   std::shared_ptr<Context> context_;
+  Link link_{context_};
   int capability_ = 0;
   Hardware hardware_;
   KernelCache cache_;
@@ -177,13 +170,28 @@ std::shared_ptr<void> Context::own(Handle handle, Status (*Driver::*release)(Han
 }
 
 std::shared_ptr<std::byte> Context::allocate(std::int64_t bytes, Memory kind) const {
-  constexpr unsigned for_all_contexts = 1;
   const std::string operation = fmt::format("allocating {} bytes", bytes);
   void* memory = nullptr;
   if (kind == Memory::device) call(operation.c_str(), &Driver::allocate, &memory, bytes);
   if (kind == Memory::staging) call(operation.c_str(), &Driver::allocate_pinned, &memory, bytes, for_all_contexts);
   return std::static_pointer_cast<std::byte>(
       own(memory, kind == Memory::device ? &Driver::free : &Driver::free_pinned));
+}
+
+std::shared_ptr<void> Context::pin(std::byte* memory, std::int64_t bytes) const {
+  call(fmt::format("pinning {} bytes", bytes).c_str(), &Driver::pin, memory, bytes, for_all_contexts);
+  return own(memory, &Driver::unpin);
+}
+
+bool Context::is_pinned(const std::byte* memory, std::int64_t bytes) const {
+  driver_.set_context(context_);
+  int type = 0;
+  return driver_.pointer_attribute(&type, memory_type, memory) == 0 &&
+         driver_.pointer_attribute(&type, memory_type, memory + bytes - 1) == 0 && type == CopySide::host_memory;
+}
+
+std::shared_ptr<Event> Context::record(Queue queue) const {
+  return std::make_shared<CudaEvent>(shared_from_this(), queue);
 }
 
 int Context::attribute(Attribute which) const {

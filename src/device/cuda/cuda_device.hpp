@@ -12,7 +12,7 @@ std::shared_ptr<Device> open(int ordinal);
 /// What NVRTC needs to keep equal bits, or with `fast_math` to give them up.
 std::vector<std::string> compiler_options(int capability, bool fast_math);
 
-/// A GPU's primary context, which is shared with other libraries in the process, and this device's two streams.
+/// A GPU's primary context, which is shared with other libraries in the process, and this device's streams.
 class Context : public std::enable_shared_from_this<Context> {
  public:
   explicit Context(int ordinal);
@@ -30,6 +30,9 @@ class Context : public std::enable_shared_from_this<Context> {
   /// Takes ownership of a handle of this context.
   std::shared_ptr<void> own(Handle handle, Status (*Driver::*release)(Handle)) const;
   std::shared_ptr<std::byte> allocate(std::int64_t bytes, Memory kind) const;
+  std::shared_ptr<void> pin(std::byte* memory, std::int64_t bytes) const;
+  bool is_pinned(const std::byte* memory, std::int64_t bytes) const;
+  std::shared_ptr<Event> record(Queue queue) const;
 
   int attribute(Attribute which) const;
   std::string name() const;
@@ -39,7 +42,7 @@ class Context : public std::enable_shared_from_this<Context> {
   const Driver& driver_ = Driver::get();
   int device_ = 0;
   Handle context_ = nullptr;
-  std::array<Handle, 2> streams_{};
+  std::array<Handle, 3> streams_{};
 };
 
 /// Runs the code of emit::cuda_source.

@@ -38,6 +38,9 @@ Driver load_driver() {
   library.bind(driver.free, "cuMemFree_v2");
   library.bind(driver.allocate_pinned, "cuMemHostAlloc");
   library.bind(driver.free_pinned, "cuMemFreeHost");
+  library.bind(driver.pin, "cuMemHostRegister_v2");
+  library.bind(driver.unpin, "cuMemHostUnregister");
+  library.bind(driver.pointer_attribute, "cuPointerGetAttribute");
   library.bind(driver.copy, "cuMemcpyAsync");
   library.bind(driver.copy_2d, "cuMemcpy2DAsync_v2");
   library.bind(driver.create_stream, "cuStreamCreate");

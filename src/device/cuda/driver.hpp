@@ -25,6 +25,7 @@ enum Attribute : int {
   most_shared_bytes_per_block = 97,
 };
 inline constexpr int most_dynamic_shared_bytes = 8;  ///< An attribute of a function.
+inline constexpr int memory_type = 2;  ///< An attribute of a pointer, which memory unknown to the driver lacks.
 inline constexpr Status no_device = 100;
 
 /// One side of CUDA_MEMCPY2D.
@@ -65,6 +66,9 @@ struct Driver {
   Status (*free)(void*);
   Status (*allocate_pinned)(void**, std::size_t, unsigned);
   Status (*free_pinned)(void*);
+  Status (*pin)(void*, std::size_t, unsigned);
+  Status (*unpin)(void*);
+  Status (*pointer_attribute)(void* value, int, const void*);
   Status (*copy)(void*, const void*, std::size_t, Handle stream);
   Status (*copy_2d)(const Copy2D*, Handle stream);
   Status (*create_stream)(Handle*, unsigned);
