@@ -29,6 +29,7 @@ if(NOT INSPAN_SANITIZE)
   add_custom_command(TARGET simulated_cuda POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 ${simulated}/libnvrtc.so.12)
   add_test(NAME simulated_gpu COMMAND properties_tests --gtest_filter=*OnGpu*)
-  set_tests_properties(simulated_gpu PROPERTIES ENVIRONMENT
+  add_test(NAME simulated_gpu_streams COMMAND engine_tests --gtest_filter=On/Streams.*cuda*)
+  set_tests_properties(simulated_gpu simulated_gpu_streams PROPERTIES ENVIRONMENT
     "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache;LD_LIBRARY_PATH=${simulated};INSPAN_TEST_SEEDS=16")
 endif()

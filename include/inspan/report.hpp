@@ -32,6 +32,8 @@ struct Report {
   std::vector<double> reductions;
   /// For each of Run::probes, its value after each step.
   std::vector<std::vector<double>> probes;
+  /// How often the grid was streamed through the devices; 0 if it was resident.
+  std::int64_t passes = 0;
 
   double gcells_per_s() const { return seconds > 0 ? 1e-9 * cell_updates / seconds : 0; }
 
@@ -53,18 +55,22 @@ struct DevicePlan {
   int fused_steps = 0;
   std::string strip;  ///< Its shape and unrolling, in words.
   double gcells_per_s = 0;
-  std::string limit;  ///< The resource that bounds its rate: "arithmetic", "memory", "cache" or "launches".
-  double bytes = 0;   ///< Of the device's own memory; the host's for a CPU.
+  std::string limit;            ///< The resource that bounds its rate: "arithmetic", "memory", "cache" or "launches".
+  double bytes = 0;             ///< Of the device's own memory; the host's for a CPU.
+  std::int64_t chunk_rows = 0;  ///< If the job is streamed.
 };
 
 /// What the cost model expects of a job.
 struct Plan {
   double seconds = 0;           ///< With the data on the devices and the code compiled.
-  double transfer_seconds = 0;  ///< To bring host arrays to the devices and back.
-  double host_bytes = 0;        ///< The arrays and all scratch space.
+  double transfer_seconds = 0;  ///< To bring host arrays to the devices and back, less what streaming hides.
+  double host_bytes = 0;        ///< The arrays and all buffers.
   std::vector<DevicePlan> devices;
+  std::int64_t passes = 0;  ///< Over a grid that is streamed; 0 if it is resident.
+  std::int64_t pass_steps = 0;
+  double scratch_bytes = 0;  ///< On disk.
 
-  /// Adds a later run's time, and keeps the larger memory and the longer run's devices.
+  /// Adds a later run's time, and keeps the larger memory and the longer run's devices and passes.
   Plan& operator+=(const Plan& later);
 };
 

@@ -22,6 +22,16 @@ enum class Balance : std::uint8_t {
   equal,
 };
 
+/// A resident run gives each device a slab of rows to keep. A streamed one passes chunks of rows through them.
+enum class Way : std::uint8_t {
+  automatic,  ///< Whichever the cost model expects to finish first.
+  resident,   ///< Unless the grid does not fit, or is not in memory.
+  streamed,
+};
+
+/// Where a job's arrays are: in memory, or made by AnyArray::from_rows with their results going to sinks.
+enum class Home : std::uint8_t { memory, rows };
+
 struct TeamOptions {
   /// Names with commas between them: `cpu`, `cpu@0-7`, `cuda:0`, `interpreter`. A device may be listed twice.
   /// Empty means every usable device, with a GPU opened only for a job that repays it.
@@ -42,6 +52,15 @@ struct TeamOptions {
   std::function<void(const Progress&)> progress{};
   /// Records what each device does, for Team::trace.
   bool trace = false;
+  /// The most of the host's memory that a run may hold: those of its arrays that are in memory, its buffers, and
+  /// what GPU drivers take. It streams to keep within that. 0 leaves the limit to what is free.
+  std::int64_t memory_bytes = 0;
+  /// Where arrays that are not in memory are kept between passes. It should be on a disk, as /tmp often is not.
+  std::string scratch_folder = "/var/tmp";
+  Way way = Way::automatic;
+  /// The most rows in a chunk, and the most steps in a pass, of a streamed run. 0 leaves them to the cost model.
+  std::int64_t chunk_rows = 0;
+  std::int64_t pass_steps = 0;
 };
 
 /// One cell of one of a kernel's updated fields.
@@ -56,6 +75,13 @@ struct Source {
   std::vector<double> values{};
 };
 
+/// Gets a field's rows as they are after the last step. An array that is not in memory may give them up as they are
+/// computed, and cannot be used again.
+struct Sink {
+  int field = 0;
+  RowSink rows{};
+};
+
 /// The steps to take, and what goes on during them.
 struct Run {
   std::int64_t steps = 1;
@@ -68,6 +94,7 @@ struct Run {
   /// other teams on them.
   std::int64_t snapshot_every = 0;
   std::function<void(std::int64_t)> snapshot{};
+  std::vector<Sink> sinks{};
 };
 
 /// What a run binds to a kernel's argument: an array, a scalar, or a table with a value for each step.
@@ -121,12 +148,18 @@ class Team {
   /// Fixes the split of later runs, as TeamOptions::shares does. With none, it follows TeamOptions::balance again.
   void set_shares(std::vector<double> shares);
 
+  const TeamOptions& options() const;
+
+  /// Locks an array's cells in the host's memory for as long as the array lasts, so that GPUs reach them at the full
+  /// rate of their links, with no help from the cores. It opens the team's GPUs, and without any does nothing.
+  void pin(const AnyArray& array);
+
   /// Announces a job of several runs, so that progress covers them all and devices are readied for the whole.
   void expect(double cell_updates);
 
   /// Predicts a run on a grid of this shape without allocating or running anything.
   /// Throws InputError if it cannot fit in memory.
-  Plan explain(const Kernel& kernel, std::int64_t steps, const Shape& shape);
+  Plan explain(const Kernel& kernel, std::int64_t steps, const Shape& shape, Home home = Home::memory);
 
   /// All runs so far in the Chrome trace format, which Perfetto opens. Throws InputError without TeamOptions::trace.
   std::string trace();

@@ -12,6 +12,8 @@ namespace inspan::runtime {
 namespace {
 
 constexpr std::size_t most_known_kernels = 128;
+/// Under a lower limit, a GPU's driver would leave too little for the job.
+constexpr std::int64_t least_memory_for_accelerators = 800'000'000;
 constexpr double static_trial_seconds = 0.05;
 
 }  // namespace
@@ -36,8 +38,14 @@ std::string Rendition::failure() const {
 }
 
 Crew::Crew(TeamOptions given) : options(std::move(given)), called_(!options.devices.empty()) {
-  if (options.fused_steps < 0) throw InputError(fmt::format("fused_steps is {}; give 0 or more", options.fused_steps));
+  for (const auto& [name, value] : {std::pair<const char*, std::int64_t>("fused_steps", options.fused_steps),
+                                    {"memory_bytes", options.memory_bytes},
+                                    {"chunk_rows", options.chunk_rows},
+                                    {"pass_steps", options.pass_steps}}) {
+    if (value < 0) throw InputError(fmt::format("{} is {}; give 0 or more", name, value));
+  }
   for (auto& device : device::open_devices(called_ ? options.devices : "cpu")) members.push_back({std::move(device)});
+  called_ = called_ || (options.memory_bytes > 0 && options.memory_bytes < least_memory_for_accelerators);
   set_shares(options.shares);
   if (options.balance != Balance::dynamic || options.wait_for_compiler || options.tune) call_accelerators(true);
 }
@@ -64,8 +72,11 @@ bool Crew::has_measured() const {
 
 void Crew::call_accelerators(bool wait) {
   if (!std::exchange(called_, true)) accelerators_ = std::async(std::launch::async, device::open_accelerators);
-  if (!wait || !accelerators_.valid()) return;
-  accelerators_.wait();
+  if (wait) await_accelerators();
+}
+
+void Crew::await_accelerators() {
+  if (accelerators_.valid()) accelerators_.wait();
   admit_accelerators();
 }
 

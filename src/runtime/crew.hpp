@@ -12,6 +12,9 @@ namespace inspan::runtime {
 struct Member {
   std::shared_ptr<Device> device;
   Reserve reserve{};
+  // For streamed runs: in its own memory, and on the host.
+  Reserve chunks{};
+  Reserve pieces{};
 };
 
 /// A kernel's step on one member.
@@ -55,6 +58,8 @@ class Crew {
 
   /// The default team opens its accelerators only when a job calls for them, and does not wait unless told to.
   void call_accelerators(bool wait);
+  /// Waits for those that are opening, if any are.
+  void await_accelerators();
   /// Makes members of those that have opened since.
   void admit_accelerators();
 
@@ -64,6 +69,7 @@ class Crew {
   TeamOptions options;
   std::deque<Member> members;
   Executor executor;
+  std::unique_ptr<ThreadPool> copiers;  ///< For streamed runs.
   Timeline timeline{options.trace};
   Expectation expectation;
   /// The last split, as weights. The next run starts from it.
@@ -87,6 +93,6 @@ class Crew {
 };
 
 Report execute(Crew& crew, const Kernel& kernel, const Job& job);
-Plan explain(Crew& crew, const Kernel& kernel, std::int64_t steps, const Shape& shape);
+Plan explain(Crew& crew, const Kernel& kernel, std::int64_t steps, const Shape& shape, Home home);
 
 }  // namespace inspan::runtime

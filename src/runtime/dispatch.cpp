@@ -1,7 +1,5 @@
 #include "runtime/dispatch.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "inspan/error.hpp"
@@ -169,18 +167,6 @@ std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, cons
     if ((host ? on_host : (*split)[m].size()) > runners[m].capacity) return {};
   }
   return split;
-}
-
-void refuse_size(const Crew& crew, const Shape& shape, const Residence& residence) {
-  std::vector<std::string> rooms;
-  for (const Member& member : crew.members) {
-    const Device& device = *member.device;
-    rooms.push_back(fmt::format("{} has {:.1f} GB", device.hardware().name,
-                                1e-9 * static_cast<double>(device.available_bytes() + residence.bytes_on(device))));
-  }
-  throw InputError(fmt::format("a grid of {} cannot fit in memory: the job needs {:.1f} GB, and {} free",
-                               to_string(shape), 1e-9 * residence.row_bytes * static_cast<double>(shape[0]),
-                               fmt::join(rooms, " and ")));
 }
 
 Index3 slab_size(const Shape& shape, Range rows) {

@@ -51,8 +51,6 @@ std::vector<std::int64_t> capacities(const Crew& crew, std::int64_t rows, const 
 std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, const Stretch& stretch,
                                         const std::vector<plan::Runner>& runners, const Residence& residence);
 
-[[noreturn]] void refuse_size(const Crew& crew, const Shape& shape, const Residence& residence);
-
 /// The cells that one member stores on each axis.
 Index3 slab_size(const Shape& shape, Range rows);
 

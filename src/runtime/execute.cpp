@@ -1,6 +1,7 @@
 // A run takes a few steps at a time. In between, all devices are idle and the arrays hold a whole number of steps:
 // devices join, compiled code replaces the interpreter, and the caller hears of progress and snapshots.
 #include "runtime/resident.hpp"
+#include "runtime/stream/streamed.hpp"
 
 namespace inspan::runtime {
 namespace {
@@ -8,7 +9,12 @@ namespace {
 class Execution {
  public:
   Execution(Crew& crew, const Kernel& kernel, const Job& job)
-      : crew_(crew), kernel_(kernel), job_(job), ledger_(crew, job), resident_(crew, job, ledger_) {}
+      : crew_(crew),
+        kernel_(kernel),
+        job_(job),
+        ledger_(crew, job),
+        resident_(crew, job, ledger_),
+        streamed_(crew, job, ledger_) {}
 
   Report run() {
     const Run& run = job_.run;
@@ -21,6 +27,7 @@ class Execution {
       }
     }
     return_borrowed();
+    streamed_.feed_sinks();
     return ledger_.close();
   }
 
@@ -36,20 +43,36 @@ class Execution {
   /// With a rendition for each present member.
   Step& next_step() { return crew_.step(kernel_, job_.shape, ledger_.reducing(), !job_.sites.empty()); }
 
-  /// Takes at least one of the steps, and enters what it took in the ledger.
+  /// Takes some of the steps, and enters what it took in the ledger.
   void advance(Step& step, std::int64_t steps) {
     if (step.passes.empty() || cell_count(job_.shape) == 0) return ledger_.skip(steps);
     if (crew_.options.tune) tune(step);
     const Stretch stretch{job_.shape, steps, ledger_.horizon(step)};
     Readiness readiness = get_ready(crew_, step, stretch, false);
+    if (streamed_.is_required(step)) return stream(step, stretch, readiness);
     std::optional<plan::Split> split = resident_.split(step, stretch, readiness);
     if (!split) {
       crew_.call_accelerators(true);
       readiness = get_ready(crew_, next_step(), stretch, true);
       split = resident_.split(step, stretch, readiness);
-      if (!split) refuse_size(crew_, job_.shape, resident_.residence(step));
     }
+    if (!split || streamed_.beats(step, stretch, readiness, *split)) return stream(step, stretch, readiness);
     resident_.advance(step, stretch, readiness, *split);
+  }
+
+  /// A pass can be long, and nobody joins one. So a long job waits for the compilers, and a longer one for the GPUs.
+  void stream(Step& step, const Stretch& stretch, Readiness readiness) {
+    constexpr double worth_waiting_for_compilers_seconds = 0.3;
+    const auto seconds_ahead = [&] {
+      return static_cast<double>(job_.shape[0]) * stretch.horizon /
+             std::ranges::max(readiness.runners, {}, &plan::Runner::rate).rate;
+    };
+    if (seconds_ahead() > worth_waiting_for_compilers_seconds) readiness = get_ready(crew_, step, stretch, true);
+    if (seconds_ahead() > 3 * worth_an_accelerator_seconds) crew_.call_accelerators(true);
+    // The plan must know what their drivers take.
+    if (crew_.options.memory_bytes > 0) crew_.await_accelerators();
+    if (crew_.members.size() > readiness.runners.size()) readiness = get_ready(crew_, next_step(), stretch, true);
+    streamed_.advance(step, stretch, readiness);
   }
 
   void tune(Step& step) {
@@ -64,6 +87,7 @@ class Execution {
   const Job& job_;
   Ledger ledger_;
   Resident resident_;
+  Streamed streamed_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@ class Reserve {
  public:
   /// At least this much. What it gave before becomes invalid.
   std::byte* get(Device& device, std::int64_t bytes, device::Memory kind);
+  std::int64_t bytes() const { return bytes_; }
 
  private:
   std::shared_ptr<std::byte> memory_;

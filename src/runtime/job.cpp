@@ -97,6 +97,15 @@ lower::Site site(const Job& job, const Point& point, bool adds) {
   return {internal_position(point.cell, 0), point.field, adds};
 }
 
+void check_sinks(const Job& job) {
+  for (const Sink& sink : job.run.sinks) {
+    if (sink.field < 0 || sink.field >= count(job.fields))
+      throw InputError(fmt::format("a sink names field {}, but the kernel has {}", sink.field, job.fields.size()));
+    if (!sink.rows || std::ranges::count(job.run.sinks, sink.field, &Sink::field) > 1)
+      throw InputError(fmt::format("field {} may have one sink, which must not be an empty function", sink.field));
+  }
+}
+
 void check_run(const Run& run) {
   if (run.steps < 0 || run.steps > most_steps || run.first_step < -most_steps || run.first_step > most_steps) {
     throw InputError(fmt::format("cannot take {} steps from step {}", run.steps, run.first_step));
@@ -125,6 +134,7 @@ Job::Job(const ir::Trace& trace, const Run& run, const std::vector<Argument>& ar
   }
   check_rank(trace, count(shape));
   check_fields(*this);
+  check_sinks(*this);
   for (const Source& source : run.sources) {
     check_table(run, source.values, "a source");
     sites.push_back(site(*this, source.point, true));

@@ -68,6 +68,16 @@ void Ledger::enter(Step& step, std::int64_t steps, double seconds, const std::ve
   if (crew_.options.progress) tell_progress(shares, updates / seconds);
 }
 
+void Ledger::tell_under_way(double steps, double seconds, const std::vector<double>& shares) {
+  list_members();
+  if (crew_.options.progress) tell_progress(shares, cells_ * steps / seconds, cells_ * steps);
+}
+
+void Ledger::note(int member, std::string text) {
+  list_members();
+  report_.devices[member].note = std::move(text);
+}
+
 void Ledger::skip(std::int64_t steps) {
   done_ += steps;
   crew_.expectation.done += cells_ * static_cast<double>(steps);
@@ -99,9 +109,10 @@ void Ledger::keep(const Findings& findings) {
   }
 }
 
-void Ledger::tell_progress(const std::vector<double>& shares, double updates_per_s) const {
-  const Expectation& job = crew_.expectation;
-  Progress progress{std::min(job.done / job.updates, 1.0), job.left() / updates_per_s, report_.devices};
+void Ledger::tell_progress(const std::vector<double>& shares, double updates_per_s, double under_way) const {
+  const Expectation job{crew_.expectation.updates, crew_.expectation.done + under_way};
+  Progress progress{std::min(job.done / job.updates, 1.0), updates_per_s > 0 ? job.left() / updates_per_s : 0,
+                    report_.devices};
   for (int m = 0; m < count(shares); ++m) progress.devices[m].share = shares[m];
   crew_.options.progress(progress);
 }

@@ -36,6 +36,11 @@ class Ledger {
   /// Enters the next steps, which have just taken `seconds`, and tells the caller of the progress: so the arrays must
   /// hold the result of these steps, and this may throw. `work` is by member, and may leave out the last ones.
   void enter(Step& step, std::int64_t steps, double seconds, const std::vector<Work>& work, const Findings& findings);
+  /// Tells the caller of steps that have not been entered yet, and have taken `seconds` so far. This may throw.
+  void tell_under_way(double steps, double seconds, const std::vector<double>& shares);
+  void count_pass() { ++report_.passes; }
+  /// Why a member did less than it might have.
+  void note(int member, std::string text);
   /// Steps that change nothing still count towards the progress.
   void skip(std::int64_t steps);
 
@@ -47,7 +52,7 @@ class Ledger {
  private:
   void list_members();
   void keep(const Findings& findings);
-  void tell_progress(const std::vector<double>& shares, double updates_per_s) const;
+  void tell_progress(const std::vector<double>& shares, double updates_per_s, double under_way = 0) const;
 
   Crew& crew_;
   const Job& job_;

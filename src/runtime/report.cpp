@@ -21,6 +21,7 @@ Report& Report::operator+=(const Report& later) {
   }
   seconds += later.seconds;
   cell_updates = total;
+  passes += later.passes;
   for (const auto& [name, value] : later.parameters) parameters[name] = value;
   reductions = later.reductions;
   probes = later.probes;
@@ -28,7 +29,12 @@ Report& Report::operator+=(const Report& later) {
 }
 
 Plan& Plan::operator+=(const Plan& later) {
-  if (later.seconds > seconds || devices.empty()) devices = later.devices;
+  if (later.seconds > seconds || devices.empty()) {
+    devices = later.devices;
+    passes = later.passes;
+    pass_steps = later.pass_steps;
+  }
+  scratch_bytes = std::max(scratch_bytes, later.scratch_bytes);
   seconds += later.seconds;
   transfer_seconds += later.transfer_seconds;
   host_bytes = std::max(host_bytes, later.host_bytes);

@@ -16,9 +16,6 @@ namespace {
 
 using Way = device::Copy::Way;
 
-/// A 1D slab starts at a multiple of this, so that a cell's alignment does not depend on the split.
-constexpr std::int64_t line_alignment = 64;
-
 std::shared_ptr<std::byte> allocate(Device& device, std::int64_t bytes) {
   return blaming(device, [&] { return device.allocate(bytes, device::Memory::device); });
 }
@@ -56,6 +53,15 @@ bool Storage::overlaps(const Storage& other) const {
 Rows Storage::at(const Slab& slab, std::int64_t row) const {
   const std::int64_t stride = shape_.size() == 1 ? size_of(type_) : slab.line_bytes * extent_[Y];
   return {slab.front.get() + (row - slab.stored.lo) * stride, slab.line_bytes};
+}
+
+Slab Storage::empty_slab(std::shared_ptr<Device> device, Range stored) const {
+  const std::int64_t line_bytes = round_up(extent_[X], device->hardware().row_alignment) * size_of(type_);
+  return {.device = std::move(device), .stored = stored, .line_bytes = line_bytes};
+}
+
+Range Storage::aligned(Range rows) const {
+  return shape_.size() == 1 ? Range{round_down(rows.lo, line_alignment), round_up(rows.hi, line_alignment)} : rows;
 }
 
 std::int64_t Storage::bytes_of(const Slab& slab) const {
@@ -113,6 +119,7 @@ void Storage::load() {
 void Storage::leave_devices() {
   if (in_memory()) bring_home();
   slabs_.clear();
+  last_used_by_host_ = false;
 }
 
 void Storage::pin(Device& device) {
@@ -153,19 +160,16 @@ Slab Storage::new_slab(const Need& need, bool alone) const {
   const device::Hardware& hardware = need.device->hardware();
   const Range wanted = need.read | need.written;
   const Range all{0, rows()};
-  Slab slab{.device = need.device, .line_bytes = round_up(extent_[X], hardware.row_alignment) * size_of(type_)};
+  Slab slab = empty_slab(need.device, all);
   const bool host_is_free =
       std::none_of(slabs_.begin(), slabs_.end(), [&](const Slab& other) { return uses_host(other); });
   if (hardware.host_memory && host_is_free && all.contains(wanted)) {
-    slab.stored = all;
     slab.front = host_;
     return slab;
   }
   // Spare rows let a border move without a new allocation.
   const std::int64_t spare = alone ? 0 : wanted.size() / 32 + 1;
-  slab.stored = wanted.grown(spare, spare) & (all | wanted);
-  if (shape_.size() == 1)
-    slab.stored = {round_down(slab.stored.lo, line_alignment), round_up(slab.stored.hi, line_alignment)};
+  slab.stored = aligned(wanted.grown(spare, spare) & (all | wanted));
   slab.front = allocate(*need.device, bytes_of(slab));
   return slab;
 }

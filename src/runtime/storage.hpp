@@ -36,6 +36,9 @@ struct Need {
 /// Or else the array is not in memory: it has no host's copy and no slabs, and a source gives its rows.
 class Storage {
  public:
+  /// A 1D slab starts at a multiple of this, so that a cell's alignment does not depend on the split.
+  static constexpr std::int64_t line_alignment = 64;
+
   /// `borrowed` is the caller's memory, or null for zeros.
   Storage(Type type, Shape shape, void* borrowed);
   Storage(Type type, Shape shape, RowSource source);
@@ -62,6 +65,9 @@ class Storage {
   void leave_devices();
   /// Keeps the host's copy pinned for as long as the array lasts.
   void pin(Device& device);
+  bool is_pinned_for(const Device& device) const {
+    return in_memory() && device.is_pinned(host_.get(), rows() * row_bytes_);
+  }
 
   /// Throws InputError unless these are whole rows of the array.
   void read_rows(std::int64_t first_row, std::span<std::byte> cells);
@@ -83,6 +89,11 @@ class Storage {
   /// What the array has already taken of a device's memory.
   std::int64_t bytes_on(const Device& device) const;
 
+  /// One with no buffers yet.
+  Slab empty_slab(std::shared_ptr<Device> device, Range stored) const;
+  /// What a slab must store to hold these rows.
+  Range aligned(Range rows) const;
+  std::int64_t bytes_of(const Slab& slab) const;
   device::View view(const Slab& slab, std::byte* buffer, Range held) const;
   Rows at(const Slab& slab, std::int64_t row) const;
   Rows dense(std::byte* first) const { return {first, extent_[X] * size_of(type_)}; }
@@ -92,7 +103,6 @@ class Storage {
   void load();
   void hand_over_host(const std::vector<Need>& needs);
   Slab new_slab(const Need& need, bool alone) const;
-  std::int64_t bytes_of(const Slab& slab) const;
   bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }
   void fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sources) const;
 

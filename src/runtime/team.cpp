@@ -44,6 +44,16 @@ void Team::set_shares(std::vector<double> shares) {
   crew_->set_shares(std::move(shares));
 }
 
+const TeamOptions& Team::options() const { return crew_->options; }
+
+void Team::pin(const AnyArray& array) {
+  const Turn turn(*crew_);
+  crew_->call_accelerators(true);
+  for (const runtime::Member& member : crew_->members) {
+    if (!member.device->hardware().host_memory) array.storage()->pin(*member.device);
+  }
+}
+
 void Team::expect(double cell_updates) {
   const Turn turn(*crew_);
   if (!std::isfinite(cell_updates) || cell_updates < 0) {
@@ -52,11 +62,11 @@ void Team::expect(double cell_updates) {
   crew_->expectation = {cell_updates};
 }
 
-Plan Team::explain(const Kernel& kernel, std::int64_t steps, const Shape& shape) {
+Plan Team::explain(const Kernel& kernel, std::int64_t steps, const Shape& shape, Home home) {
   const Turn turn(*crew_);
   runtime::check_rank(*kernel.trace(), count(shape));
   if (steps < 0) throw InputError(fmt::format("cannot take {} steps", steps));
-  return runtime::explain(*crew_, kernel, steps, shape);
+  return runtime::explain(*crew_, kernel, steps, shape, home);
 }
 
 std::string Team::trace() {

@@ -33,6 +33,15 @@ void with_cells(Type type, void* cells, Visit visit) {
   if (type == Type::int32) visit(static_cast<std::int32_t*>(cells));
 }
 
+/// Replaces an array by an empty one, and returns a sink that fills that.
+inspan::RowSink redirect(AnyArray& array) {
+  array = AnyArray(array.type(), array.shape());
+  auto* next = static_cast<std::byte*>(array.write_bytes());
+  return [next](std::int64_t /*first_row*/, std::span<std::byte> cells) mutable {
+    next = std::ranges::copy(cells, next).out;
+  };
+}
+
 /// With `members` above 1, the run is cut in three, each part under another split.
 Outcome run_on(Team& team, int members, Random& random, const RandomKernel& recipe, const inspan::Kernel& kernel,
                const RandomRun& input) {
@@ -45,6 +54,11 @@ Outcome run_on(Team& team, int members, Random& random, const RandomKernel& reci
     with_cells(type, array.write_bytes(),
                [&](auto* cells) { std::copy(input.fields[f].begin(), input.fields[f].end(), cells); });
   }
+  const bool streamed = team.options().way == inspan::Way::streamed;
+  for (AnyArray& array : arrays) {
+    if (streamed && random.one_in(3)) team.pin(array);
+    if (streamed && random.one_in(3)) array = AnyArray::from_rows(array.type(), input.shape, array.rows());
+  }
   std::vector<inspan::Argument> arguments(arrays.begin(), arrays.end());
   arguments.emplace_back(input.table);
 
@@ -55,8 +69,11 @@ Outcome run_on(Team& team, int members, Random& random, const RandomKernel& reci
     for (double& share : shares)
       share = random.pick({0.0, 1.0 / static_cast<double>(input.shape[0]), 0.1, 0.4, 0.4, 0.5});
     shares[random.between(0, members - 1)] += 0.3;
-    team.set_shares(shares);
+    team.set_shares(streamed && random.one_in(3) ? std::vector<double>{} : shares);
     run.steps = parts == 1 ? left : random.between(0, left);
+    for (int f = 0; streamed && parts == 1 && f < std::ssize(arrays); ++f) {
+      if (random.one_in(2)) run.sinks.push_back({f, redirect(arrays[f])});
+    }
     const inspan::Report report = team.run(kernel, run, arguments);
     for (std::size_t i = 0; i < report.probes.size(); ++i)
       outcome.probes[i].insert(outcome.probes[i].end(), report.probes[i].begin(), report.probes[i].end());
@@ -89,10 +106,19 @@ void expect_same(const Outcome& got, const Outcome& wanted, bool any_nan) {
   expect_same(got.reductions, wanted.reductions, false, "the reduction");
 }
 
+inspan::TeamOptions streaming(inspan::TeamOptions options, Random& random, std::int64_t rows, int most_chunks) {
+  options.way = inspan::Way::streamed;
+  options.chunk_rows = 1 + rows / random.pick({1, 2, 3, most_chunks});
+  options.pass_steps = random.pick({0, 1, 2, 3, 7});
+  options.scratch_folder = testing::TempDir();
+  return options;
+}
+
 class EqualBits : public testing::TestWithParam<int> {
  protected:
-  /// Each team must give the interpreter's bits, and for every other seed the interpreter the plain loop's.
-  static void check(const std::vector<std::string>& lists, int most_cells, int runs) {
+  /// Each team must give the interpreter's bits, resident and streamed, and for every other seed the interpreter the
+  /// plain loop's.
+  static void check(const std::vector<std::string>& lists, int most_cells, int runs, int most_chunks) {
     Random random(GetParam());
     const bool plain = GetParam() % 2 == 0;
     const RandomKernel recipe(random, plain);
@@ -114,6 +140,11 @@ class EqualBits : public testing::TestWithParam<int> {
         SCOPED_TRACE(lists[i]);
         const int members = 1 + static_cast<int>(std::count(lists[i].begin(), lists[i].end(), ','));
         expect_same(run_on(teams[i], members, random, recipe, kernel, input), wanted, false);
+        if (i != turn % lists.size()) continue;
+        Team streamer(streaming(teams[i].options(), random, input.shape[0], most_chunks));
+        SCOPED_TRACE(
+            fmt::format("streamed: {} rows, {} steps", streamer.options().chunk_rows, streamer.options().pass_steps));
+        expect_same(run_on(streamer, members, random, recipe, kernel, input), wanted, false);
       }
     }
   }
@@ -122,14 +153,15 @@ class EqualBits : public testing::TestWithParam<int> {
 TEST_P(EqualBits, OnCpus) {
   std::vector<std::string> lists{"cpu", "cpu,cpu", "cpu,interpreter,cpu", "interpreter,cpu,cpu,cpu"};
   if (GetParam() % 4 < 2 && inspan::devices()[0].description.ends_with("AVX-512")) lists.emplace_back("cpu:avx2");
-  check(lists, setting("INSPAN_TEST_CELLS", 200'000), 10);
+  check(lists, setting("INSPAN_TEST_CELLS", 200'000), 10, 20);
 }
 
 TEST_P(EqualBits, OnGpu) {
   const std::string gpu = gpu_description();
   if (gpu.empty()) GTEST_SKIP() << "no usable cuda:0";
   const bool simulated = gpu.starts_with("Simulated");
-  check({"cuda:0", "cpu,cuda:0", "cuda:0,interpreter,cuda:0"}, simulated ? 12'000 : 2'000'000, simulated ? 2 : 10);
+  check({"cuda:0", "cpu,cuda:0", "cuda:0,interpreter,cuda:0"}, simulated ? 12'000 : 2'000'000, simulated ? 2 : 10,
+        simulated ? 5 : 20);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seed, EqualBits, testing::Range(0, setting("INSPAN_TEST_SEEDS", 40)));
