@@ -70,7 +70,9 @@ void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
   out.value("-o,--output", "PATH", job.output, parse_text, output_help);
   out.toggle("--overwrite", job.overwrite, "Let the output replace the input");
   out.value("--report", "FILE.json", job.report, parse_text, "Write times, shares and parameters as JSON");
-  out.toggle("--explain", job.explain, "Print the plan and its predicted cost, and run nothing");
+  auto* trace =
+      out.value("--trace", "FILE.json", job.trace, parse_text, "Write what each device did when, for ui.perfetto.dev");
+  out.toggle("--explain", job.explain, "Print the plan and its predicted cost, and run nothing")->excludes(trace);
   out.toggle("-q,--quiet", job.quiet, "Print no progress and no summary");
 
   Flags team(app, "Team");
@@ -83,6 +85,14 @@ void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
               "Bits to compute in (default: 32, unless the input needs 64)");
   team.toggle("--fast-math", job.team.fast_math, "Give up equal bits on every device, for speed");
   team.toggle("--tune", job.team.tune, "Search for the fastest schedule, and remember it");
+}
+
+void declare_bench(CLI::App& app, BenchCommand& bench) {
+  Flags flags(app, "Options");
+  flags.value("--devices", "LIST", bench.devices, parse_text, "Such as cpu,cuda:0 (default: all)");
+  flags.value("--size", "SHAPE", bench.size, parse_size, "The grid (default: 8192x8192, or 16384x16384 with a GPU)");
+  flags.value("--seconds", "S", bench.seconds, parse_number, "The length of each timed run (default: up to 2)");
+  flags.toggle("--json", bench.json, "Print JSON");
 }
 
 void declare_heat(CLI::App& app, HeatCommand& heat) {
@@ -137,10 +147,12 @@ Command parse_arguments(int argc, const char* const* argv) {
   app.require_subcommand(0, 1);
 
   DevicesCommand devices;
+  BenchCommand bench;
   HeatCommand heat;
   DenoiseCommand denoise;
   app.add_subcommand("devices", "List the devices, and why any cannot be used")
       ->add_flag("--json", devices.json, "Print JSON");
+  declare_bench(*app.add_subcommand("bench", "Time each device alone, and the team"), bench);
   declare_heat(*app.add_subcommand("heat", "Diffuse heat on a grid of 1 to 3 axes"), heat);
   declare_denoise(*app.add_subcommand("denoise", "Remove noise from pictures or volumes"), denoise);
 
@@ -154,9 +166,10 @@ Command parse_arguments(int argc, const char* const* argv) {
     throw InputError(fmt::format("{}; see --help", error.what()));
   }
   if (app.got_subcommand("devices")) return devices;
+  if (app.got_subcommand("bench")) return bench;
   if (app.got_subcommand("heat")) return heat;
   if (app.got_subcommand("denoise")) return denoise;
-  throw InputError("give a command: devices, heat or denoise; see --help");
+  throw InputError("give a command: devices, bench, heat or denoise; see --help");
 }
 
 }  // namespace inspan::cli

@@ -19,12 +19,20 @@ struct JobFlags {
   std::optional<Type> precision;
   Path output;
   Path report;
+  Path trace;
   bool overwrite = false;
   bool explain = false;
   bool quiet = false;
 };
 
 struct DevicesCommand {
+  bool json = false;
+};
+
+struct BenchCommand {
+  std::string devices;
+  Shape size;
+  std::optional<double> seconds;
   bool json = false;
 };
 
@@ -47,7 +55,7 @@ struct TextCommand {
   std::string text;
 };
 
-using Command = std::variant<TextCommand, DevicesCommand, HeatCommand, DenoiseCommand>;
+using Command = std::variant<TextCommand, DevicesCommand, BenchCommand, HeatCommand, DenoiseCommand>;
 
 /// Throws InputError at bad usage.
 Command parse_arguments(int argc, const char* const* argv);

@@ -8,6 +8,7 @@ namespace inspan::cli {
 
 void run(const TextCommand& command);
 void run(const DevicesCommand& command);
+void run(const BenchCommand& command);
 void run(const HeatCommand& command);
 void run(const DenoiseCommand& command);
 

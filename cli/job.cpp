@@ -37,6 +37,7 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
   TeamOptions options = flags.team;
   if (!flags.quiet && ProgressBar::has_terminal())
     options.progress = [&](const Progress& progress) { bar.draw(progress); };
+  options.trace = !flags.trace.empty();
   Team team(options);
   for (Item& item : items) item.plan = solver.explain(team, item);
 
@@ -44,7 +45,9 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
   for (const Item& item : items) {
     if (!item.output.empty()) require_writable(item.output, solver.result(item));
   }
-  if (!flags.report.empty()) OutputFile::require_creatable(flags.report);
+  for (const Path& path : {flags.report, flags.trace}) {
+    if (!path.empty()) OutputFile::require_creatable(path);
+  }
 
   if (!flags.explain) {
     solve_all(team, items, solver, bar, flags.quiet);
@@ -52,6 +55,7 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
     fmt::print("{}", describe_plans(items));
   }
   if (!flags.report.empty()) write_text(flags.report, flags.explain ? plan_json(items) : report_json(items));
+  if (options.trace) write_text(flags.trace, team.trace());
 }
 
 }  // namespace inspan::cli

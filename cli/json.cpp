@@ -81,4 +81,13 @@ std::string plan_json(const std::vector<Item>& items) {
 
 std::string devices_json(const std::vector<DeviceStatus>& devices) { return print(encode_each(devices)); }
 
+std::string timings_json(const std::vector<Timing>& timings) {
+  Json list = Json::array();
+  for (const Timing& timing : timings) {
+    list.push_back({{"job", timing.job}, {"shape", timing.shape}, {"team", timing.devices}, {"joules", timing.joules}});
+    list.back().update(encode(timing.report));
+  }
+  return print(list);
+}
+
 }  // namespace inspan::cli

@@ -2,6 +2,7 @@
 
 #include "inspan/devices.hpp"
 #include "item.hpp"
+#include "timing.hpp"
 
 namespace inspan::cli {
 
@@ -10,5 +11,6 @@ namespace inspan::cli {
 std::string report_json(const std::vector<Item>& items);
 std::string plan_json(const std::vector<Item>& items);
 std::string devices_json(const std::vector<DeviceStatus>& devices);
+std::string timings_json(const std::vector<Timing>& timings);
 
 }  // namespace inspan::cli

@@ -45,10 +45,13 @@ void require_distinct_paths(const std::vector<Item>& items, const JobFlags& flag
     if (output != identity(item.input)) refuse(item.output, "it is another of the inputs; choose another folder");
     if (!flags.overwrite) refuse(item.output, "it is the input; choose another path, or add --overwrite");
   }
-  if (flags.report.empty()) return;
-  const std::string report = identity(flags.report);
-  if (inputs.contains(report)) refuse(flags.report, "the report would replace an input; choose another path");
-  if (input_of_output.contains(report)) refuse(flags.report, "the report would replace an output; choose another path");
+  for (const auto& [path, name] : {std::pair(flags.report, "report"), {flags.trace, "trace"}}) {
+    if (path.empty()) continue;
+    const std::string file = identity(path);
+    if (inputs.contains(file)) refuse(path, fmt::format("the {} would replace an input; choose another path", name));
+    if (!input_of_output.emplace(file, Path()).second)
+      refuse(path, fmt::format("the {} would replace an output; choose another path", name));
+  }
 }
 
 OutputFolder::OutputFolder(const Path& path) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "units.hpp"
 
 namespace inspan::cli {
@@ -80,5 +82,40 @@ std::string describe_plans(const std::vector<Item>& items) {
 }
 
 std::string describe_devices(const std::vector<DeviceStatus>& devices) { return describe_each(devices); }
+
+std::string describe_last_timing(const std::vector<Timing>& timings) {
+  const Timing& last = timings.back();
+  const Report& report = last.report;
+  double best_alone = 0;
+  for (const Timing& timing : timings) {
+    if (&timing != &last && timing.job == last.job) best_alone = std::max(best_alone, timing.report.gcells_per_s());
+  }
+  const bool team = report.devices.size() > 1;
+  std::string text = fmt::format("{:>5} Gcell/s", three_figures(report.gcells_per_s()));
+  double joules = 0;
+  std::vector<std::string> parts;
+  for (const auto& [device, used] : last.joules) {
+    joules += used;
+    parts.push_back(fmt::format("{} J in {}", three_figures(used), device));
+  }
+  if (joules > 0)
+    text += fmt::format(", {} pJ for an update: {} over {}", three_figures(1e12 * joules / report.cell_updates),
+                        fmt::join(parts, " and "), format_seconds(report.seconds));
+  text = line(team ? "team" : last.devices, text);
+  if (best_alone == 0)
+    text.insert(0,
+                fmt::format("{}{} on {} float32\n", timings.size() > 1 ? "\n" : "", last.job, to_string(last.shape)));
+  if (!team) return text;
+  parts.clear();
+  for (const DeviceReport& device : report.devices)
+    parts.push_back(fmt::format("{} {:.1f}%", device.name, 100 * device.share));
+  return text + line("", fmt::format("{:.3f} times its best member, with {}", report.gcells_per_s() / best_alone,
+                                     fmt::join(parts, ", ")));
+}
+
+std::string describe_missing_energy(const std::vector<Timing>& timings) {
+  if (std::ranges::any_of(timings, [](const Timing& timing) { return timing.joules.contains("cpu"); })) return "";
+  return "\nThe processor's energy is not counted: /sys/class/powercap has no counter that this user may read.\n";
+}
 
 }  // namespace inspan::cli

@@ -2,6 +2,7 @@
 
 #include "inspan/devices.hpp"
 #include "item.hpp"
+#include "timing.hpp"
 
 namespace inspan::cli {
 
@@ -13,5 +14,9 @@ std::string describe_item(const Item& item);
 std::string describe_report(const Report& report);
 std::string describe_plans(const std::vector<Item>& items);
 std::string describe_devices(const std::vector<DeviceStatus>& devices);
+/// Under a heading if it is the first of its job. A team is compared with the lines before it.
+std::string describe_last_timing(const std::vector<Timing>& timings);
+/// Empty if nothing is missing.
+std::string describe_missing_energy(const std::vector<Timing>& timings);
 
 }  // namespace inspan::cli
