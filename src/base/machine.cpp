@@ -127,6 +127,10 @@ std::string processor_name() {
   return "CPU";
 }
 
+bool share_cores(int threads) {
+  return number_in("/sys/devices/system/cpu/smt/active") == 1 && threads > sysconf(_SC_NPROCESSORS_ONLN) / 2;
+}
+
 std::int64_t cache_bytes(int level) {
   // Index 1 is the instruction cache.
   return number_in(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level == 1 ? 0 : level)).value_or(0) *

@@ -23,10 +23,10 @@ Isa best_isa() {
 }
 
 CoreSpeed core_speed(Isa isa) {
-  if (!__builtin_cpu_is("amd")) return {3.0e9, isa == Isa::avx512 ? 1.9 : 2.6, 14e9, 0.85};
+  if (!__builtin_cpu_is("amd")) return {3.0e9, isa == Isa::avx512 ? 2.0 : 3.0, 13e9, 0.7};
   // Before Zen 5, which brought this feature, a 512-bit operation takes two turns.
   const bool halved = isa == Isa::avx512 && !__builtin_cpu_supports("avx512vp2intersect");
-  return {3.8e9, halved ? 1.8 : 3.6, 40e9, 0.5};
+  return {3.8e9, halved ? 2.0 : 4.0, 56e9, 0.5, 3};
 }
 
 FloatMode::FloatMode(bool flush_subnormals) : saved_(__builtin_ia32_stmxcsr()) {

@@ -28,6 +28,8 @@ int current_core();
 std::string processor_name();
 /// Of one core's data cache at level 1, 2 or 3; 0 if unknown.
 std::int64_t cache_bytes(int level);
+/// Whether so many threads must share cores, as two hardware threads of each.
+bool share_cores(int threads);
 
 /// INSPAN_CACHE_DIR, or `inspan` in the user's cache folder. Empty if the user has none.
 std::filesystem::path cache_folder();

@@ -28,14 +28,18 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::take_items(int worker) {
-  for (std::int64_t item = next_++; item < items_; item = next_++) (*work_)(item, worker);
+  const int workers = workers_;
+  for (int turn = 0; turn < workers; ++turn) {
+    std::atomic<std::int64_t>& next = queues_[(worker + turn) % workers].next;
+    for (std::int64_t item = 0; next < items_ && (item = next.fetch_add(workers)) < items_;) (*work_)(item, worker);
+  }
 }
 
 void ThreadPool::serve(int worker) {
   if (!cores_.empty()) system::run_on({cores_[worker]});
   for (int seen = 0; seen >= 0;) {
     await(job_, [&](int job) { return std::exchange(seen, job) != job; });
-    int places = places_;
+    int places = worker < workers_ ? places_.load() : 0;
     while (places > 0 && !places_.compare_exchange_weak(places, places - 1)) {
     }
     if (cores_.empty() && system::current_core() == callers_core_) leave_core();
@@ -57,7 +61,8 @@ void ThreadPool::run(std::int64_t items, int workers, const std::function<void(s
 
   work_ = &work;
   items_ = items;
-  next_ = 0;
+  workers_ = helpers + 1;
+  for (int worker = 0; worker <= helpers; ++worker) queues_[worker].next = worker;
   finished_ = 0;
   if (helpers > 0) {
     callers_core_ = system::current_core();

@@ -29,7 +29,7 @@ void await(const std::atomic<int>& counter, Done done) {
 class ThreadPool {
  public:
   /// With `cores`, the caller works on the first and one thread on each of the others.
-  explicit ThreadPool(int size, std::vector<int> cores = {}) : size_(size), cores_(std::move(cores)) {}
+  explicit ThreadPool(int size, std::vector<int> cores = {}) : size_(size), cores_(std::move(cores)), queues_(size) {}
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -38,6 +38,8 @@ class ThreadPool {
 
   /// Calls `work(item, worker)` for each item, on up to `workers` threads. No two calls at once share a worker.
   /// `work` must not throw. A late or descheduled thread holds up only the item that it has taken.
+  /// Items are dealt out in turn, and change hands only to keep a worker busy, so a job that is repeated finds its
+  /// data in the same caches.
   void run(std::int64_t items, int workers, const std::function<void(std::int64_t, int)>& work);
 
  private:
@@ -51,7 +53,11 @@ class ThreadPool {
 
   const std::function<void(std::int64_t, int)>* work_ = nullptr;
   std::int64_t items_ = 0;
-  std::atomic<std::int64_t> next_{0};
+  struct alignas(128) Queue {
+    std::atomic<std::int64_t> next{0};
+  };
+  std::vector<Queue> queues_;
+  std::atomic<int> workers_{0};  ///< Of the current job.
   std::atomic<int> callers_core_{-1};
   std::atomic<int> job_{0};       ///< Counts jobs; -1 ends the threads.
   std::atomic<int> places_{0};    ///< How many more threads may join the current job.

@@ -11,23 +11,39 @@ using lower::Channel;
 
 constexpr int cache_line = 64;
 
+/// Of a stage's cell in a delay line.
+int cell_bytes(const lower::Pass& pass, int stage) {
+  const Type type = pass.stages[stage].type;
+  return type == Type::boolean ? pass.widest : size_of(type);
+}
+
+/// The slots of four-byte cells that come before a stage's.
+int slots_before(const lower::Pass& pass, const lower::Pipeline& pipeline, int stage) {
+  int slots = 0;
+  for (int earlier = 0; earlier < stage; ++earlier)
+    slots += pipeline.lines[earlier].slots() * cell_bytes(pass, earlier) / 4;
+  return slots;
+}
+
 struct Kernel {
   const lower::Pass& pass;
   const lower::Pipeline& pipeline;
   const lower::Schedule& schedule;
   Isa isa;
-  LineLayout layout;
+  int lanes;
 
-  int block_bytes(Type type) const { return schedule.cells * layout.lanes * size_of(type); }
+  int block_cells() const { return schedule.cells * lanes; }
+  int block_bytes(Type type) const { return block_cells() * size_of(type); }
+  int slots(int stage) const { return pipeline.lines[stage].slots(); }
 };
 
 /// One level for one block: reads the delay lines, computes, and puts the new rows in the lines.
 class LevelPrinter : Printer {
  public:
   LevelPrinter(Text& text, const lower::Body& body, const Kernel& kernel)
-      : Printer(text, body, kernel.layout.lanes),
+      : Printer(text, body, kernel.lanes),
         kernel_(kernel),
-        lanes_(kernel.layout.lanes),
+        lanes_(kernel.lanes),
         nodes_(body.graph.reachable(body.values)) {}
 
   /// The tests of X that are the same at every level.
@@ -48,7 +64,7 @@ class LevelPrinter : Printer {
         group.push_back({0, i});
       for (int stage = 0; stage < stages; ++stage) {
         compute(body_.values[stage], group);
-        if (kernel_.layout.slots[stage] > 0) push(stage, group);
+        if (kernel_.slots(stage) > 0) push(stage, group);
       }
     }
     for (int c = 0; c < count(kernel_.pass.channels); ++c) {
@@ -60,23 +76,26 @@ class LevelPrinter : Printer {
 
  private:
   Type type(int stage) const { return kernel_.pass.stages[stage].type; }
-  int size(int stage) const { return type(stage) == Type::boolean ? kernel_.pass.widest : size_of(type(stage)); }
+  int size(int stage) const { return cell_bytes(kernel_.pass, stage); }
 
   /// Puts a new row in its line at once, which frees its registers. What it replaces is read first.
   void push(int stage, std::span<const Cell> group) {
     for (const ir::Id id : nodes_) {
       const ir::Node& node = body_.graph[id];
-      if (node.op == ir::Op::tap && node.slot == stage && node.offset[Z] == kernel_.layout.slots[stage] &&
-          node.offset[Y] == 0)
+      if (node.op == ir::Op::tap && node.slot == stage && node.offset[Z] == kernel_.slots(stage) && node.offset[Y] == 0)
         compute(id, group);
     }
     for (const Cell cell : group)
       text_("*({}*)({}) = {};", type_name(type(stage)), address(stage, 0, 0, cell.column * lanes_), value(stage, cell));
   }
 
-  std::string address(int stage, int age, int dy, int column) const {
-    return fmt::format("at{} + slot{}_{} + {}", size(stage), stage, age % kernel_.layout.slots[stage],
-                       dy * kernel_.layout.row_bytes + column * size(stage));
+  std::string address(int stage, int age, int dy, int column) {
+    const std::int64_t block = floor_div(column, kernel_.block_cells());
+    const std::string place = fmt::format("at * {0} + (slot{1}_{2} + ({3} * row_cells + {4} * block_cells) * {0})",
+                                          size(stage), stage, age % kernel_.slots(stage), dy, block);
+    const auto [pointer, is_new] = pointers_.try_emplace(place, count(pointers_));
+    if (is_new) text_("char* const p{} = opaque_pointer({});", pointer->second, place);
+    return fmt::format("p{} + {}", pointer->second, floor_mod(column, kernel_.block_cells()) * size(stage));
   }
 
   std::string vector(int stage, int age, int dy, int i) {
@@ -95,7 +114,8 @@ class LevelPrinter : Printer {
     if (column == i * lanes_) return vector(stage, age, dy, i);
     return once(fmt::format("{} {} {} at {}", stage, age, dy, column), node.type, [&] {
       // AVX2 has no shuffle across two whole vectors.
-      if (kernel_.isa == Isa::avx2 && node.type != Type::boolean && (age > 0 || dy != 0)) {
+      const bool in_one_block = floor_mod(i + 1, kernel_.schedule.cells) != 0;
+      if (kernel_.isa == Isa::avx2 && node.type != Type::boolean && (age > 0 || dy != 0) && in_one_block) {
         return fmt::format("*(const {}_unaligned*)({})", type_name(node.type), address(stage, age, dy, column));
       }
       std::vector<int> picks(lanes_);
@@ -113,19 +133,26 @@ class LevelPrinter : Printer {
 
   std::string position(int axis, int lag) override {
     const std::string ticks = fmt::format("(level * {}ll + {})", kernel_.pipeline.latency, lag);
-    if (axis == X) return kernel_.pass.rank == 1 ? fmt::format("(x - {} * s.x_step)", ticks) : "x";
-    return axis == Z && kernel_.pass.rank > 1 ? fmt::format("(s.at[0] - {})", ticks) : fmt::format("s.at[{}]", axis);
+    if (axis == X) return kernel_.pass.rank == 1 ? fmt::format("(x - {} * s->x_step)", ticks) : "x";
+    return axis == Z && kernel_.pass.rank > 1 ? fmt::format("(s->at[0] - {})", ticks) : fmt::format("s->at[{}]", axis);
   }
 
   std::string room(int axis, int side, int lag) override {
     const std::string cells =
-        side == 0 ? position(axis, lag) : fmt::format("s.extent[{}] - 1 - {}", axis, position(axis, lag));
+        side == 0 ? position(axis, lag) : fmt::format("s->extent[{}] - 1 - {}", axis, position(axis, lag));
     return axis == X ? fmt::format("nearby({})", cells) : cells;
+  }
+
+  /// No window starts further out than the margin.
+  bool never_holds(const ir::Node& edge, Cell cell) const override {
+    return edge.slot == 2 * X && !kernel_.pass.periodic[X] &&
+           cell.column * lanes_ - kernel_.pass.margin[X][0] >= edge.offset[0];
   }
 
   const Kernel& kernel_;
   int lanes_;
   std::vector<ir::Id> nodes_;
+  std::map<std::string, int> pointers_;
 };
 
 void print_hook(Text& text, const Kernel& kernel) {
@@ -137,42 +164,19 @@ void print_hook(Text& text, const Kernel& kernel) {
       }
     }
   };
-  text.line("if (s.hook) {");
+  text.line("if (s->hook) {");
   each_stored("{1} = {0};");
-  text.line("s.hook(s.context, level, block);");
+  text.line("s->hook(s->context, level, block);");
   each_stored("{0} = {1};");
   text.line("}");
-}
-
-/// Cache lines that a level asks for, and vectors that it writes out. Bursts of either would stall the core, so they
-/// are spread over the levels.
-int lines_per_level(const Kernel& kernel, int lines) {
-  return static_cast<int>(ceil_div(lines, kernel.schedule.depth));
-}
-int lines_in_block(const Kernel& kernel, const Channel& channel) {
-  return static_cast<int>(ceil_div(kernel.block_bytes(channel.type), cache_line));
-}
-
-void print_traffic(Text& text, const Kernel& kernel) {
-  for (int c = 0; c < count(kernel.pass.channels); ++c) {
-    const Channel& channel = kernel.pass.channels[c];
-    for (int i = 0; channel.entry >= 0 && i < lines_per_level(kernel, lines_in_block(kernel, channel)); ++i) {
-      text("if (ahead{0} < ahead_end{0}) prefetch(ahead{0});", c);
-    }
-    for (int i = 0; channel.stored && i < lines_per_level(kernel, kernel.schedule.cells); ++i) {
-      text("if (flushed{0} < due{0}) flush({1}, port[{0}], flushed{0}, s.stream);", c, type_name(channel.type));
-    }
-  }
 }
 
 void print_levels(Text& text, const Kernel& kernel, lower::Axes edges) {
   const lower::Body body = lower::make_body(kernel.pass, kernel.pipeline, edges);
   LevelPrinter level(text, body, kernel);
   level.print_masks();
-  text("for (int level = s.levels[0]; level < s.levels[1]; ++level, at4 += {0}, at8 += {0}) {{",
-       kernel.layout.level_bytes);
-  text("const Uniform* uniforms = (const Uniform*)s.uniforms + level * {};", kernel.pass.uniforms.size());
-  print_traffic(text, kernel);
+  text("for (int level = first_level; level < end_level; ++level, at += {}) {{", kernel.block_cells());
+  text("const Uniform* uniforms = all_uniforms + level * {};", kernel.pass.uniforms.size());
   level.print();
   if (edges == lower::all_axes && kernel.pass.points) print_hook(text, kernel);
   text.line("}");
@@ -183,90 +187,50 @@ void print_entry(Text& text, const Kernel& kernel, int c) {
   const std::string_view type = type_name(channel.type);
   const int bytes = kernel.block_bytes(channel.type);
   if (channel.entry >= 0) {
-    text(
-        "const char* from{0} = block >= port[{0}].direct_lo && block < port[{0}].direct_hi ? port[{0}].direct : "
-        "port[{0}].staged;",
-        c);
-    text("const char *ahead{0} = port[{0}].ahead + block * {1}, *ahead_end{0} = ahead{0} + {1};", c, bytes);
-  }
-  if (channel.stored) {
-    text(
-        "long flushed{0} = block * {1}, due{0} = port[{0}].vectors < flushed{0} + {1} ? port[{0}].vectors : flushed{0} "
-        "+ {1};",
-        c, kernel.schedule.cells);
+    text("const char* from{0} = enter(&port[{0}], block, {1}, {2});", c, bytes,
+         kernel.pass.periodic[X] && kernel.pass.rank > 1 ? fmt::format("x * {}", size_of(channel.type)) : "never");
   }
   for (int i = 0; i < kernel.schedule.cells; ++i) {
-    const std::string load = fmt::format("((const {}_unaligned*)(from{} + block * {}))[{}]", type, c, bytes, i);
-    text("{} c{}_{} = {};", type, c, i, channel.entry >= 0 ? load : "{}");
+    text("{} c{}_{} = {};", type, c, i,
+         channel.entry >= 0 ? fmt::format("((const {}_unaligned*)from{})[{}]", type, c, i) : "{}");
   }
   if (channel.leaves()) text("{0}* result{1} = ({0}*)(port[{1}].result + block * {2});", type, c, bytes);
 }
 
 void print_exit(Text& text, const Kernel& kernel, int c) {
   const Channel& channel = kernel.pass.channels[c];
-  const std::string_view type = type_name(channel.type);
   const int cells = kernel.schedule.cells;
-  if (channel.entry >= 0) text("while (ahead{0} < ahead_end{0}) prefetch(ahead{0});", c);
-  if (channel.stored) text("while (flushed{0} < due{0}) flush({1}, port[{0}], flushed{0}, s.stream);", c, type);
   if (channel.stored && is_float(channel.type)) {
-    text.line("if (s.last) {");
-    for (int i = 0; i < cells; ++i) text("c{0}_{1} = canonical_{2}(c{0}_{1});", c, i, type);
+    text.line("if (s->last) {");
+    for (int i = 0; i < cells; ++i) text("c{0}_{1} = canonical_{2}(c{0}_{1});", c, i, type_name(channel.type));
     text.line("}");
   }
   for (int i = 0; channel.leaves() && i < cells; ++i) text("result{0}[{1}] = c{0}_{1};", c, i);
+  if (channel.stored) text("flush(&port[{}], block, {}, s->stream);", c, kernel.block_bytes(channel.type));
 }
 
-}  // namespace
-
-LineLayout::LineLayout(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule,
-                       Isa isa)
-    : lanes(vector_bytes(isa) / pass.widest) {
-  // Taps beside a row land in the next one, and only cells that are thrown away use them.
-  for (int stage = 0; stage < count(pass.stages); ++stage) {
-    const lower::DelayLine& line = pipeline.lines[stage];
-    const Type type = pass.stages[stage].type;
-    slots.push_back(line.slots());
-    slot_bytes.push_back(static_cast<int>(
-        round_up(std::int64_t{schedule.width} * (type == Type::boolean ? pass.widest : size_of(type)), cache_line) |
-        cache_line));
-    start.push_back(static_cast<int>(level_bytes));
-    level_bytes += std::int64_t{slots.back()} * slot_bytes.back();
-  }
-  row_bytes = level_bytes * schedule.depth;
-  first_row = pipeline.farthest_tap[Y] * row_bytes + round_up((pipeline.farthest_tap[X] + lanes) * 8L, cache_line);
-  bytes = 2 * first_row + schedule.height * row_bytes;
-}
-
-std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule,
-                       Isa isa) {
-  const Kernel kernel{pass, pipeline, schedule, isa, {pass, pipeline, schedule, isa}};
-  const LineLayout& layout = kernel.layout;
-  const int block_cells = schedule.cells * layout.lanes;
-  Text text;
-  text.verbatim(vector_dialect(isa, pass.widest));
-  text.line("void sweep(const struct Sweep* given) {");
-  text.line("const struct Sweep s = *given;");
-  text("struct Port port[{}];", pass.channels.size());
-  for (int c = 0; c < count(pass.channels); ++c) text("port[{0}] = s.ports[{0}];", c);
-  for (int stage = 0; stage < count(pass.stages); ++stage) {
-    const int slots = layout.slots[stage];
+void print_slots(Text& text, const Kernel& kernel) {
+  for (int stage = 0; stage < count(kernel.pass.stages); ++stage) {
+    const int slots = kernel.slots(stage);
     for (int age = 0; age < slots; ++age) {
-      text("const long slot{}_{} = {} + (s.tick + {}) % {} * {};", stage, age, layout.start[stage], slots - age, slots,
-           layout.slot_bytes[stage]);
+      text("char* const slot{}_{} = s->lines + ({} + (s->tick + {}) % {} * {}) * s->slot_bytes;", stage, age,
+           slots_before(kernel.pass, kernel.pipeline, stage), slots - age, slots, cell_bytes(kernel.pass, stage) / 4);
     }
   }
-  text.line("for (int block = 0; block < s.blocks; ++block) {");
-  text("const long long x = s.at[2] + block * {};", block_cells);
-  for (const int size : {4, 8})
-    text("char* at{} = s.lines + s.levels[0] * {}l + block * {};", size, layout.level_bytes, block_cells * size);
+}
+
+void print_block(Text& text, const Kernel& kernel) {
+  const lower::Pass& pass = kernel.pass;
+  text("const long long x = s->at[2] + block * {};", kernel.block_cells());
+  text.line("long long at = row_start + block * block_cells;");
   for (int c = 0; c < count(pass.channels); ++c) print_entry(text, kernel, c);
   if (pass.points || pass.has_rim(Z) || pass.has_rim(Y) || (pass.rank == 1 && pass.has_rim(X))) {
-    text.line("if (s.careful) {");
+    text.line("if (__builtin_expect(block < s->careful[1] && block >= s->careful[0], 0)) {");
     print_levels(text, kernel, lower::all_axes);
     text.line("} else");
   }
   if (pass.rank > 1 && pass.has_rim(X)) {
-    text.line("if (block < s.plain[0] || block >= s.plain[1]) {");
+    text.line("if (block < s->plain[0] || block >= s->plain[1]) {");
     print_levels(text, kernel, 1U << X);
     text.line("} else");
   }
@@ -274,6 +238,54 @@ std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline,
   print_levels(text, kernel, 0);
   text.line("}");
   for (int c = 0; c < count(pass.channels); ++c) print_exit(text, kernel, c);
+}
+
+void print_row_end(Text& text, const Kernel& kernel) {
+  for (int c = 0; c < count(kernel.pass.channels); ++c) {
+    const Channel& channel = kernel.pass.channels[c];
+    if (channel.entry >= 0) text("port[{0}].direct += port[{0}].step;", c);
+    if (channel.stored) text("leave(&port[{}], s->blocks, {}, s->stream);", c, kernel.block_bytes(channel.type));
+  }
+  text.line(std::array{"++s->tick, s->at[2] += s->x_step;", "++s->tick, ++s->at[0];", "++s->row, ++s->at[1];"}.at(
+      kernel.pass.rank - 1));
+}
+
+}  // namespace
+
+LineLayout::LineLayout(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& window,
+                       int lanes)
+    : block_cells(std::int64_t{window.cells} * lanes * window.depth),
+      row_cells(round_up(ceil_div(window.width, std::int64_t{window.cells} * lanes) * block_cells, cache_line / 4) |
+                cache_line / 4),
+      slot_bytes(4 * window.height * row_cells | cache_line) {
+  // A load waits for an earlier store whose address is alike in its lowest twelve bits.
+  constexpr int page = 4096;
+  if ((slot_bytes + page / 8) % page < page / 4) slot_bytes += page / 4;
+  // Taps beside a slot land in the next one, and only cells that are thrown away use them.
+  const std::int64_t blocks_beside = ceil_div(pipeline.farthest_tap[X] + lanes, std::int64_t{window.cells} * lanes);
+  first_slot = round_up(8 * (pipeline.farthest_tap[Y] * row_cells + blocks_beside * block_cells), cache_line);
+  bytes = 2 * first_slot + slots_before(pass, pipeline, count(pass.stages)) * slot_bytes;
+}
+
+std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule,
+                       Isa isa) {
+  const Kernel kernel{pass, pipeline, schedule, isa, vector_bytes(isa) / pass.widest};
+  Text text;
+  text.verbatim(vector_dialect(isa, pass.widest) + port_functions(isa));
+  text.line("void sweep(struct Sweep* s) {");
+  text.line("const Uniform* const all_uniforms = s->uniforms;");
+  text.line("struct Port* const port = s->ports;");
+  text.line("const long long block_cells = s->block_cells, row_cells = s->row_cells;");
+  if (pass.rank == 3) print_slots(text, kernel);
+  text.line("for (int rows = s->rows; rows > 0; --rows) {");
+  if (pass.rank < 3) print_slots(text, kernel);
+  text.line("const int first_level = s->levels[0];");
+  text.line("const int end_level = s->levels[1] < s->row_levels[s->row] ? s->levels[1] : s->row_levels[s->row];");
+  text("const long long row_start = s->row * row_cells + first_level * {};", kernel.block_cells());
+  text.line("for (int block = 0; block < s->blocks; ++block) {");
+  print_block(text, kernel);
+  text.line("}");
+  print_row_end(text, kernel);
   text.line("}");
   text.line("}");
   return text.take();

@@ -16,12 +16,7 @@ constexpr std::string_view common = R"(#define INLINE static inline __attribute_
 #define row_under(room, limit) opaque(all_mask(-((room) < (limit))))
 #define rising_under(room, limit) opaque(all_mask(room) + iota < all_mask(limit))
 #define falling_under(room, limit) opaque(all_mask(room) - iota < all_mask(limit))
-#define prefetch(p) (__builtin_prefetch(p, 0, 2), p += 64)
-#define flush(T, port, i, past_cache) do { \
-    const T v = ((const T##_unaligned*)port.from)[i]; \
-    T* to = (T*)port.to + i++; \
-    if (past_cache) stream(to, v); else *to = v; \
-  } while (0)
+#define opaque_pointer(x) ({ char* p = (x); __asm__("" : "+r"(p)); p; })
 #define ramp(x) (all_i64(x) + convert(iota, i64))
 )";
 
@@ -105,8 +100,6 @@ std::string vector_dialect(Isa isa, int widest) {
   std::string text = shared_declarations() + sweep_types + '\n' + std::string(common) + declare_size(isa, lanes, 4);
   if (isa == Isa::avx512) text += fmt::format(avx512_window, widest == 8 ? 'q' : 'd');
   text += fmt::format(opaque, isa == Isa::neon ? 'w' : 'v');
-  text += fmt::format("#define stream(to, v) {}\n",
-                      isa == Isa::neon ? "*to = v" : R"(__asm__("vmovntps %1, %0" : "=m"(*to) : "v"(v)))");
   if (widest == 8) text += declare_size(isa, lanes, 8);
   return text + fmt::format("typedef {} lane;\ntypedef {} mask;\n#define iota ((mask){{{}}})\n",
                             widest == 8 ? "long long" : "int", widest == 8 ? "i64" : "i32", fmt::join(iota, ", "));

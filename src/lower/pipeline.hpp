@@ -29,6 +29,9 @@ struct Pipeline {
   int latency = 0;
   int longest_lag = 0;
   std::array<int, 3> farthest_tap{};  ///< In either direction.
+
+  /// Ticks after the last stored row has entered.
+  int tail(int depth) const { return (depth - 1) * latency + longest_lag; }
 };
 
 /// Chooses the lags that keep the delay lines shortest. With a `depth` of 1, nothing waits for a next step.

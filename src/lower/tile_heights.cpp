@@ -76,30 +76,38 @@ double best_tile_time(const std::map<StripKind, std::int64_t>& kinds, int fill, 
   return best.second;
 }
 
+/// Into how many tiles to cut each of some strips, so that threads that take them from a queue finish soonest.
+std::int64_t cuts_for_threads(std::int64_t rows, std::int64_t strips, std::int64_t fill, int threads) {
+  // Neither tiles nor threads are quite alike, so some thread idles for this part of a tile.
+  constexpr double straggle = 0.3;
+  constexpr int most_for_a_thread = 24;
+  std::pair best{std::numeric_limits<double>::infinity(), std::int64_t{1}};
+  for (std::int64_t cuts = 1;
+       threads > 1 && cuts <= std::min(rows, ceil_div(std::int64_t{most_for_a_thread} * threads, strips)); ++cuts) {
+    const double turns = static_cast<double>(ceil_div(cuts * strips, threads)) + straggle;
+    best = std::min(best, {turns * static_cast<double>(ceil_div(rows, cuts) + fill), cuts});
+  }
+  return best.second;
+}
+
 }  // namespace
 
 Tiling Tiler::for_cores(const Region& region, std::span<const Site> sites, int threads) const {
-  constexpr int tiles_for_a_thread = 24;
-  constexpr int rows_for_a_filled_row = 48;
+  constexpr int rows_for_a_filled_row = 96;
   const std::vector<Tile> all = strips(region);
   std::int64_t rows = 0;
   for (const Tile& strip : all) rows += strip.size[Z];
   // Levels start and stop as they are needed, so on average half of the overlap is computed.
   const std::int64_t fill = 1 + region.depth * (pass_.reach[Z][0] + pass_.reach[Z][1]) / 2;
-  const std::int64_t wanted =
-      threads == 1
-          ? 1
-          : threads * std::clamp<std::int64_t>(rows / (fill * rows_for_a_filled_row * threads), 1, tiles_for_a_thread);
-  std::int64_t cuts = ceil_div(wanted, count(all));
+  const std::int64_t kinds = pass_.rank == 1 ? 1 : count(all);
+  std::int64_t cuts = cuts_for_threads(rows / kinds, kinds, fill, threads);
   // Neighbouring tiles that are not too tall find their overlap in the cache.
-  if (pass_.rank == 2) cuts = std::max(cuts, region.output[Z].size() / (fill * 2 * rows_for_a_filled_row));
-  // With few tiles, a narrow last strip would leave a thread idle, unless each thread takes a part of every strip.
-  if (cuts * count(all) < std::int64_t{4} * threads && pass_.rank > 1) cuts = round_up(cuts, threads);
+  if (pass_.rank == 2 && kinds > 4) cuts = std::max(cuts, rows / kinds / (fill * rows_for_a_filled_row));
 
   std::vector<Tile> tiles;
   for (const Tile& strip : all) {
     const std::int64_t parts =
-        std::min<std::int64_t>(pass_.rank == 1 ? ceil_div(wanted * strip.size[Z], rows) : cuts, strip.size[Z]);
+        std::min<std::int64_t>(pass_.rank == 1 ? ceil_div(cuts * strip.size[Z], rows) : cuts, strip.size[Z]);
     for (std::int64_t i = 0; i < parts; ++i) tiles.push_back(cut(region, strip, part({0, strip.size[Z]}, i, parts)));
   }
   // Large tiles first, so that the threads finish together.
@@ -113,7 +121,7 @@ Tiling Tiler::for_cores(const Region& region, std::span<const Site> sites, int t
 Tiling Tiler::for_waves(const Region& region, std::span<const Site> sites, int units, int resident,
                         const std::array<double, 8>& tick_cost) const {
   const std::vector<Tile> all = strips(region);
-  const int fill = 1 + region.depth * pass_.reach[Z][0] + tail(region.depth);
+  const int fill = 1 + region.depth * pass_.reach[Z][0] + pipeline_.tail(region.depth);
   const auto kind_of = [&](const Tile& strip) {
     const auto cost_at = [&](std::int64_t row) { return tick_cost.at(cut(region, strip, {row, row + 1}).edges); };
     return StripKind{strip.size[Z], {cost_at(0), cost_at(strip.size[Z] / 2), cost_at(strip.size[Z] - 1)}};

@@ -17,12 +17,11 @@ Range stored_range(const Tile& tile, int axis) {
 
 }  // namespace
 
-int Tiler::tail(int depth) const { return (depth - 1) * pipeline_.latency + pipeline_.longest_lag; }
-
 std::vector<Tiler::Span> Tiler::spans(const Region& region, int axis) const {
   const Range output = region.output[axis];
   const int window = axis == X ? schedule_.width : schedule_.height;
   const int granule = axis == X ? granule_ : 1;
+  const int slack = axis == X ? slack_ : 0;
   const auto needed = [&](Range stored) { return pass_.needed(axis, stored, region.depth, region.extent[axis]); };
   std::vector<Span> result;
   for (std::int64_t next = output.lo; next < output.hi;) {
@@ -30,9 +29,9 @@ std::vector<Tiler::Span> Tiler::spans(const Region& region, int axis) const {
     const bool last = needed(output).hi <= start + window;
     const std::int64_t end =
         last ? output.hi
-             : round_down(start + window - region.depth * pass_.reach[axis][1], axis == X ? seam_granule_ : 1);
+             : round_down(start + window - region.depth * pass_.reach[axis][1] - slack, axis == X ? seam_granule_ : 1);
     if (end <= next) throw std::logic_error("a schedule's window is narrower than its overlap");
-    Span span{{start, needed({next, end}).hi}, {next, end}};
+    Span span{{start, needed({next, std::min(end + slack, output.hi)}).hi}, {next, end}};
     // The pieces of a 1D grid are alike but for the outer two at each end, and share a tile.
     if (pass_.rank == 1 && result.size() >= 2 && result.back().stored.size() == span.stored.size()) {
       span.repeats = std::clamp<std::int64_t>((output.hi - next - 2 * window) / span.stored.size(), 1, longest_walk);
@@ -79,7 +78,7 @@ Tile Tiler::cut(const Region& region, const Tile& strip, Range rows) const {
 
 Axes Tiler::edges(const Region& region, const Tile& tile) const {
   // What a walk loads: whole windows, for as long as the pipeline runs.
-  const Range ticks{-tile.lead - pipeline_.longest_lag, tile.size[Z] + tail(region.depth)};
+  const Range ticks{-tile.lead - pipeline_.longest_lag, tile.size[Z] + pipeline_.tail(region.depth)};
   Box loaded{ticks.moved(tile.at[Z]), Range{0, schedule_.height}.moved(tile.at[Y]),
              Range{0, schedule_.width}.moved(tile.at[X])};
   Box computed = loaded;
@@ -106,7 +105,8 @@ Tiling Tiler::mark(std::vector<Tile> tiles, const Region& region, std::span<cons
       stored = {Range{0, 1}, stored[Y], stored[X].grown(0, std::int64_t{tile.size[Z] - 1} * tile.x_step)};
     Box computed{};
     for (int axis = 0; axis < 3; ++axis)
-      computed[axis] = pass_.needed(axis, stored[axis], region.depth - 1, region.extent[axis]);
+      computed[axis] =
+          pass_.needed(axis, stored[axis].grown(0, axis == X ? slack_ : 0), region.depth - 1, region.extent[axis]);
 
     const int first = count(tiling.marks);
     for (int column = 0; column < count(sites); ++column) {

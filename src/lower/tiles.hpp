@@ -71,8 +71,15 @@ struct Tiling {
 class Tiler {
  public:
   /// On X, windows start at multiples of `granule`, and tiles' stores meet at multiples of `seam_granule`.
-  Tiler(const Pass& pass, const Pipeline& pipeline, const Schedule& schedule, int granule, int seam_granule)
-      : pass_(pass), pipeline_(pipeline), schedule_(schedule), granule_(granule), seam_granule_(seam_granule) {}
+  /// A tile also computes `slack` cells past its seam with the next, so that each row's seam can move that far.
+  Tiler(const Pass& pass, const Pipeline& pipeline, const Schedule& schedule, int granule, int seam_granule,
+        int slack = 0)
+      : pass_(pass),
+        pipeline_(pipeline),
+        schedule_(schedule),
+        granule_(granule),
+        seam_granule_(seam_granule),
+        slack_(slack) {}
 
   /// For threads that take tiles from a queue.
   Tiling for_cores(const Region& region, std::span<const Site> sites, int threads) const;
@@ -94,8 +101,6 @@ class Tiler {
   std::vector<Tile> strips(const Region& region) const;
   /// Some of a strip's rows, counted from its first.
   Tile cut(const Region& region, const Tile& strip, Range rows) const;
-  /// Ticks after the last stored row has entered.
-  int tail(int depth) const;
   /// Gives each tile the sites that it computes. Only the tile that stores a probe's cell records it.
   Tiling mark(std::vector<Tile> tiles, const Region& region, std::span<const Site> sites) const;
   Axes edges(const Region& region, const Tile& tile) const;
@@ -105,6 +110,7 @@ class Tiler {
   Schedule schedule_;
   int granule_;
   int seam_granule_;
+  int slack_;
 };
 
 /// What a program made of the tilings that it was asked for lately. A run repeats a few of them many times.

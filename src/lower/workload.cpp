@@ -36,6 +36,7 @@ void count_arithmetic(const ir::Graph& graph, const std::vector<Id>& nodes, Work
     if (graph.uniform(id)) continue;
     const double cost = node.op == Op::approximate ? special_function : ir::info(node.op).cost;
     load.operations += cost;
+    load.products += node.op == Op::mul || node.op == Op::fma ? 1 : 0;
     if (size_of(node.type) == 8) load.float64_operations += cost;
     live += size_of(node.type);
     for (const Id operand : node.operands()) {

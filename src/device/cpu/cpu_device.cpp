@@ -69,6 +69,7 @@ Hardware describe(std::string name, Isa isa, int threads) {
                                                   system::cache_bytes(3)};
   static const std::int64_t memory = system::total_memory();
   const CoreSpeed core = core_speed(isa);
+  const int sharers = system::share_cores(threads) ? 2 : 1;
   const std::int64_t l2 = caches[1] > 0 ? caches[1] : 512 << 10;
   return {.name = std::move(name),
           .description = fmt::format("{}, {} core{}, {}", processor, threads, threads == 1 ? "" : "s",
@@ -77,10 +78,10 @@ Hardware describe(std::string name, Isa isa, int threads) {
           .isa = isa,
           .units = threads,
           .memory_bytes = memory,
-          .cache_bytes = {caches[0] > 0 ? caches[0] : 32 << 10, l2, std::max(caches[2], l2)},
+          .cache_bytes = {(caches[0] > 0 ? caches[0] : 32 << 10) / sharers, l2 / sharers, std::max(caches[2], l2)},
           .hertz = core.hertz,
-          .issue = core.vectors_per_cycle,
-          .float64_issue = core.vectors_per_cycle,
+          .issue = core.vectors_per_cycle / sharers,
+          .float64_issue = core.vectors_per_cycle / sharers,
           .memory_bytes_per_s = core.memory_bytes_per_s * std::pow(threads, core.sharing),
           .link_bytes_per_s = 8e9,
           .launch_seconds = 2e-6};
