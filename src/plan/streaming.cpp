@@ -9,6 +9,8 @@ namespace {
 constexpr double never = std::numeric_limits<double>::infinity();
 
 constexpr double disk_bytes_per_s = 2e9;
+/// Both directions of a link at once take this part of the time that they take in turn.
+constexpr double duplex_cost = 0.7;
 constexpr double chunk_seconds = 60e-6;
 constexpr double pass_seconds = 200e-6;
 // New memory: the host's is zeroed as it is touched.
@@ -61,17 +63,21 @@ void time(Trial& trial, const StreamJob& job, const Streamer& member, std::int64
   const double held = real(trial.portion.buffer_rows);
   const double loaded = trial.portion.carries ? rows : held;
   const double compute = real(steps) * ((rows + held) / 2 / member.rate + member.step_seconds);
-  const double load = loaded * job.lane_bytes / member.link_bytes_per_s;
-  const double store = rows * job.stored_bytes / member.link_bytes_per_s;
-  const double relay =
-      member.relayed ? (loaded * job.lane_bytes + rows * job.stored_bytes) / job.host_copy_bytes_per_s : 0;
+  const bool relayed = member.relayed_bytes_per_s > 0;
+  const double link = relayed ? member.relayed_bytes_per_s : member.link_bytes_per_s;
+  const double load = loaded * job.lane_bytes / link;
+  const double store = rows * job.stored_bytes / link;
+  const double relay = relayed ? (loaded * job.lane_bytes + rows * job.stored_bytes) / job.host_copy_bytes_per_s : 0;
   const double disk = (rows + loaded) / 2 * job.disk_bytes / disk_bytes_per_s;
 
   const double in_turn = (compute + load + store) / (member.on_host ? allowed.free_cores : 1);
-  const double at_once = member.on_host ? in_turn : std::max({compute, load, store, relay});
+  const double at_once =
+      member.on_host
+          ? in_turn
+          : std::max({compute, load, store, duplex_cost * (load + store) * link / member.link_bytes_per_s, relay});
   // Reading and writing take cores too, so they never hide entirely.
   trial.period = trial.portion.lanes == 1 ? in_turn + disk : std::max(at_once, disk) + 0.2 * std::min(at_once, disk);
-  trial.ends = in_turn + disk - trial.period + (held - loaded) * job.lane_bytes / member.link_bytes_per_s;
+  trial.ends = in_turn + disk - trial.period + (held - loaded) * job.lane_bytes / link;
   trial.period += chunk_seconds;
   if (allowed.share < 1) trial.ends += trial.period / 2;
   trial.portion.rows_per_s = rows / trial.period;

@@ -16,8 +16,8 @@ struct Streamer {
   bool on_host = false;
   double bytes = 0;  ///< Free in its own memory, unless it is on the host.
   double link_bytes_per_s = 0;
-  bool relayed = false;  ///< The host's cores copy what crosses its link.
-  double share = 0;      ///< Of the rows, if the split is fixed.
+  double relayed_bytes_per_s = 0;  ///< Each way by itself, if the host's cores must copy what crosses its link.
+  double share = 0;                ///< Of the rows, if the split is fixed.
 };
 
 /// Bytes are for one row of the grid, summed over the fields.

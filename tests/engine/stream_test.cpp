@@ -198,11 +198,12 @@ TEST(Streaming, AFaultAtAnyOperationLeavesTheBitsOfAnUndisturbedRun) {
   const Array<float> wanted_u = noise(shape);
   const Array<float> wanted_v(shape);
   const Report wanted = Team("interpreter").iterate(kernel, steps, wanted_u, wanted_v);
-  for (const bool in_memory : {true, false}) {
+  // Under the limit, a chunk is stored in pieces.
+  for (const auto& [in_memory, limit] : {std::pair(true, 0), {true, 2'000'000}, {false, 2'000'000}}) {
     for (int operations = 0, faults = 0; faults == operations; ++operations) {
       SCOPED_TRACE(operations);
       TeamOptions options = streaming({.devices = "interpreter,interpreter", .shares = {1, 2}}, 6, 2);
-      options.memory_bytes = 2'000'000;  // so that a chunk is stored in pieces
+      options.memory_bytes = limit;
       FaultyTeam team(options, operations);
       const Array<float> v(shape);
       std::vector<float> u;

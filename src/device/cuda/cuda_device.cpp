@@ -62,7 +62,7 @@ class CudaDevice : public Device {
                  .issue = issue,
                  .float64_issue = issue / attribute(float32_to_float64_ratio),
                  .memory_bytes_per_s = 0.88 * 2e3 * attribute(memory_clock_khz) * attribute(memory_bus_bits) / 8,
-                 .link_bytes_per_s = std::min(pinned_bytes_per_s, host_copy_bytes_per_s()),
+                 .link_bytes_per_s = Link::relayed_bytes_per_s(pinned_bytes_per_s),
                  .launch_seconds = 4e-6,
                  .pinned_bytes_per_s = pinned_bytes_per_s,
                  .driver_bytes = driver_bytes};

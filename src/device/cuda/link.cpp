@@ -3,7 +3,7 @@
 namespace inspan::device::cuda {
 namespace {
 
-constexpr std::int64_t buffer_bytes = 8 << 20;
+constexpr std::int64_t buffer_bytes = 16 << 20;
 /// Less than this is not worth waking threads for.
 constexpr std::int64_t least_relayed_bytes = 2 << 20;
 

@@ -15,6 +15,10 @@ class Link {
 
   /// Of an upload from pinned memory.
   double measure_bytes_per_s();
+  /// From pageable memory. The two halves of the relay overlap, but not perfectly.
+  static double relayed_bytes_per_s(double pinned_bytes_per_s) {
+    return 0.7 * std::min(pinned_bytes_per_s, host_copy_bytes_per_s());
+  }
 
  private:
   struct Buffer {

@@ -58,9 +58,7 @@ plan::StreamJob describe_job(const Crew& crew, const Prospect& prospect) {
 plan::Streamer describe_member(const Crew& crew, const Prospect& prospect, int m) {
   const Member& member = crew.members[m];
   const device::Hardware& hardware = member.device->hardware();
-  const bool relayed = !on_host(member) && !(m < count(prospect.pinned) && prospect.pinned[m]);
-  plan::Streamer streamer{
-      .on_host = on_host(member), .link_bytes_per_s = device::host_copy_bytes_per_s(), .relayed = relayed};
+  plan::Streamer streamer{.on_host = on_host(member), .link_bytes_per_s = device::host_copy_bytes_per_s()};
   if (m >= count(prospect.rates) || prospect.rates[m] == 0) return streamer;
 
   // Two points of the cost model give the time that does not depend on the rows.
@@ -82,6 +80,7 @@ plan::Streamer describe_member(const Crew& crew, const Prospect& prospect, int m
   if (streamer.on_host) return streamer;
   streamer.bytes = 0.9 * static_cast<double>(member.device->available_bytes() + member.chunks.bytes());
   streamer.link_bytes_per_s = hardware.pinned_bytes_per_s;
+  if (m >= count(prospect.pinned) || !prospect.pinned[m]) streamer.relayed_bytes_per_s = hardware.link_bytes_per_s;
   return streamer;
 }
 

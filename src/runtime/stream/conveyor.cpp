@@ -47,6 +47,7 @@ Conveyor::Conveyor(Tour& tour, Crew& crew, int member, const plan::Portion& port
       written_.push_back(f);
       stores_directly_ = stores_directly_ && job_.fields[f]->is_pinned_for(device_);
     }
+    outboxes_.resize(on_host_ || stores_directly_ ? 0 : outboxes_wanted(crew.options));
     allocate(crew.members[member]);
     if (timeline_.on()) clock_.emplace(device_);
   });
@@ -55,11 +56,22 @@ Conveyor::Conveyor(Tour& tour, Crew& crew, int member, const plan::Portion& port
                    std::move(backs_), spare_cores);
 }
 
+/// One fills while another empties. With more, results wait until no chunk could need the old values again, which
+/// spares the copy of those.
+int Conveyor::outboxes_wanted(const TeamOptions& options) const {
+  constexpr std::int64_t most_waiting = 16;
+  const std::int64_t piece = portion_.chunk_rows / ceil_div(portion_.chunk_rows, portion_.piece_rows);
+  const std::int64_t waiting = ceil_div(tour_.reach.margin(tour_.itinerary.steps), piece);
+  const bool pays = tour_.itinerary.rereads && tour_.writes_in_place() && waiting <= most_waiting;
+  return static_cast<int>(2 + (pays && options.memory_bytes == 0 ? waiting : 0));
+}
+
 void Conveyor::allocate(Member& member) {
   const std::int64_t margin = tour_.reach.margin(tour_.itinerary.steps);
   const auto lay_out = [&](Carver memory, Carver staging) {
     for (Cargo& lane : lanes_) lane = {.findings = memory.take(Stepper::findings_bytes(tour_.blank))};
-    capacity_ = {}, backs_ = {}, carried_ = {}, outboxes_ = {};
+    capacity_ = {}, backs_ = {}, carried_ = {};
+    for (Outbox& outbox : outboxes_) outbox = {};
     std::int64_t inbox_bytes = 0;
     for (int f = 0; f < count(job_.fields); ++f) {
       const Storage& array = *job_.fields[f];
@@ -79,8 +91,7 @@ void Conveyor::allocate(Member& member) {
       if (on_host_) continue;
       const std::int64_t piece_bytes = portion_.piece_rows * array.row_bytes();
       if (!array.in_memory()) inbox_bytes = std::max(inbox_bytes, piece_bytes);
-      for (auto& outbox : outboxes_)
-        outbox.push_back(staging.take(tour_.home(f).written && !stores_directly_ ? piece_bytes : 0));
+      for (Outbox& outbox : outboxes_) outbox.cells.push_back(staging.take(tour_.home(f).written ? piece_bytes : 0));
     }
     inbox_ = staging.take(inbox_bytes);
     return std::pair(memory.used, staging.used);
@@ -100,6 +111,11 @@ void Conveyor::run_lane(int lane) {
     } catch (...) {
       fail(*chunk);
     }
+  }
+  try {
+    const Lock storing(storing_);
+    for (Outbox& outbox : outboxes_) empty(outbox);
+  } catch (const Halted&) {  // NOLINT(*-empty-catch): the tour has the cause
   }
   tour_.lane_ended();
 }
@@ -252,14 +268,28 @@ void Conveyor::store_through_buffers(const Cargo& cargo, plan::Chunk& chunk) {
   const Range all = chunk.rows;
   const std::int64_t pieces = ceil_div(all.size(), portion_.piece_rows);
   const auto fetch = [&](std::int64_t i) {
-    for (const int f : written_) download(f, cargo, part(all, i, pieces), outboxes_[i % 2][f]);
-    return device_.record(Queue::download);
+    Outbox& outbox = outboxes_[next_outbox_++ % outboxes_.size()];
+    empty(outbox);
+    for (const int f : written_) download(f, cargo, part(all, i, pieces), outbox.cells[f]);
+    return std::pair(&outbox, device_.record(Queue::download));
   };
-  Mark next = fetch(0);
+  auto next = fetch(0);
   for (std::int64_t i = 0; i < pieces; ++i) {
-    std::exchange(next, i + 1 < pieces ? fetch(i + 1) : nullptr)->finish();
-    for (const int f : written_) tour_.write(f, part(all, i, pieces), outboxes_[i % 2][f]);
-    stored(chunk, part(all, i, pieces).size());
+    const auto [outbox, arrival] = std::exchange(next, i + 1 < pieces ? fetch(i + 1) : next);
+    arrival->finish();
+    outbox->waiting = part(all, i, pieces);
+    for (const int f : written_) {
+      Originals* originals = tour_.home(f).originals.get();
+      originals != nullptr ? originals->secure(outbox->waiting) : tour_.write(f, outbox->waiting, outbox->cells[f]);
+    }
+    stored(chunk, outbox->waiting.size());
+  }
+}
+
+void Conveyor::empty(Outbox& outbox) {
+  const Range rows = std::exchange(outbox.waiting, {});
+  for (const int f : written_) {
+    if (!rows.empty() && tour_.home(f).originals) tour_.write(f, rows, outbox.cells[f]);
   }
 }
 

@@ -27,6 +27,13 @@ class Conveyor {
   using Lock = std::unique_lock<std::mutex>;
   using Mark = std::shared_ptr<device::Event>;
 
+  /// Where a piece of a chunk arrives on the host.
+  struct Outbox {
+    std::vector<std::byte*> cells{};  ///< By field.
+    Range waiting{};                  ///< Rows that have yet to go over their old values.
+  };
+
+  int outboxes_wanted(const TeamOptions& options) const;
   void allocate(Member& member);
   void convey(Cargo& cargo, plan::Chunk& chunk, Lock& loading);
   void fail(const plan::Chunk& chunk);
@@ -43,6 +50,7 @@ class Conveyor {
   void store_from_host(const Cargo& cargo, plan::Chunk& chunk);
   void store_into_pinned(const Cargo& cargo, Range rows);
   void store_through_buffers(const Cargo& cargo, plan::Chunk& chunk);
+  void empty(Outbox& outbox);
   void download(int field, const Cargo& cargo, Range rows, std::byte* to);
   void stored(plan::Chunk& chunk, std::int64_t rows);
 
@@ -72,7 +80,8 @@ class Conveyor {
   std::optional<Stepper> stepper_;
 
   std::mutex storing_;
-  std::array<std::vector<std::byte*>, 2> outboxes_;  ///< By field.
+  std::vector<Outbox> outboxes_;
+  std::size_t next_outbox_ = 0;
 
   std::mutex books_;
   Work work_;

@@ -42,6 +42,11 @@ std::shared_ptr<const std::vector<Originals::Piece>> Originals::read(Range wante
           }};
 }
 
+void Originals::secure(Range rows) {
+  const std::lock_guard lock(mutex_);
+  settle(rows);
+}
+
 std::byte* Originals::release(Range rows) {
   std::unique_lock lock(mutex_);
   const auto reads_them = [&](const std::vector<Range>& reading) {

@@ -25,6 +25,9 @@ class Originals {
   /// result is dropped. This is all that the chunk `own` reads.
   std::shared_ptr<const std::vector<Piece>> read(Range wanted, Range own);
 
+  /// These rows' new values are safe on the host, so nobody will compute them again.
+  void secure(Range rows);
+
   /// Waits until nobody reads these rows, and returns where their new values go. The caller must then store them.
   std::byte* release(Range rows);
 

@@ -28,6 +28,15 @@ bool is_from_host(const Job& job) {
   return (updates || all_borrowed) && !job.run.snapshot && (job.run.steps == 1 || reduction_kinds(job.trace).empty());
 }
 
+/// A lone GPU that writes straight into pinned arrays cannot be replaced once it has begun, so their old rows need not
+/// be kept for anyone.
+bool can_take_over(const plan::StreamPlan& plan, const Prospect& prospect) {
+  for (int m = 0; m < count(prospect.rates); ++m) {
+    if (plan.portions[m].share == 1 && prospect.pinned[m]) return false;
+  }
+  return std::ranges::count_if(prospect.rates, [](double rate) { return rate > 0; }) > 1;
+}
+
 }  // namespace
 
 Streamed::Streamed(Crew& crew, const Job& job, Ledger& ledger)
@@ -100,14 +109,14 @@ void Streamed::advance(Step& step, const Stretch& stretch, const Readiness& read
 
   const std::int64_t steps = std::min(planned_->plan.pass_steps, stretch.steps);
   const bool last = steps == ledger_.steps_left() && !job_.run.snapshot;
-  const bool spare_member = std::ranges::count_if(ahead.rates, [](double rate) { return rate > 0; }) > 1;
   const int passes = count(step.passes);
   const int at_a_time = plan::Reach(job_.trace, step.passes).one_pass_at_a_time ? 1 : passes;
+  const bool rereads = at_a_time < passes || can_take_over(planned_->plan, ahead);
   Findings findings = ledger_.blank_findings(steps);
   work_.assign(crew_.members.size(), {});
   for (int first = 0; first < passes; first += at_a_time) {
     const Itinerary itinerary{step,  {first, first + at_a_time},          ledger_.next_step(),
-                              steps, last && first + at_a_time == passes, spare_member};
+                              steps, last && first + at_a_time == passes, rereads};
     Tour tour(job_, itinerary, ledger_.blank_findings(steps), crew_.options.scratch_folder, *crew_.copiers);
     if (!complete(tour, ahead)) return;
     Findings found = tour.close();
@@ -123,7 +132,7 @@ void Streamed::advance(Step& step, const Stretch& stretch, const Readiness& read
   if (stop_) std::rethrow_exception(stop_);
 }
 
-/// False if the members that are left cannot take so many steps, and the arrays are still as they were.
+/// False if the members that are left cannot go on with it, but the arrays are still as they were.
 bool Streamed::complete(Tour& tour, Prospect prospect) {
   prospect.begun = true;
   prospect.steps = tour.itinerary.steps;
@@ -133,6 +142,8 @@ bool Streamed::complete(Tour& tour, Prospect prospect) {
   for (;;) {
     if (plan) run_lanes(tour, *plan);
     if (tour.is_complete()) return true;
+    if (!tour.itinerary.rereads && tour.can_be_dropped()) return false;
+    if (!tour.itinerary.rereads) std::rethrow_exception(failure_);
     for (const int m : dismissed_) prospect.rates[m] = 0;
     free_memory();
     plan = choose_stream(crew_, prospect);

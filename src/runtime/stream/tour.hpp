@@ -20,7 +20,7 @@ struct Itinerary {
   std::int64_t first_step = 0;
   std::int64_t steps = 0;
   bool feeds_sinks = false;
-  bool rereads = false;  ///< There is a member to take over from one that fails.
+  bool rereads = false;  ///< Another member may take over the chunks of one that fails.
 };
 
 /// One streamed pass over the grid: all that the members' lanes share. They may call it at once.
