@@ -37,6 +37,7 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
   TeamOptions options = flags.team;
   if (!flags.quiet && ProgressBar::has_terminal())
     options.progress = [&](const Progress& progress) { bar.draw(progress); };
+  options.wait_to_explain = flags.explain;
   options.trace = !flags.trace.empty();
   Team team(options);
   for (Item& item : items) item.plan = solver.explain(team, item);

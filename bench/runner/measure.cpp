@@ -10,19 +10,6 @@
 namespace bench {
 namespace {
 
-/// The member's fields, filled on the devices, and then its params.
-std::vector<inspan::Argument> arguments_of(inspan::Team& team, const Case& job, const Member& member) {
-  const auto noise = noise_kernel(job.type, member.rank);
-  std::vector<inspan::Argument> arguments;
-  for (const auto& [low, span] : member.fields) {
-    const inspan::AnyArray field(job.type, job.shape);
-    team.iterate(noise, 1, field, std::ssize(arguments), low, span);
-    arguments.emplace_back(field);
-  }
-  arguments.insert(arguments.end(), member.params.begin(), member.params.end());
-  return arguments;
-}
-
 Measurement repeat(int runs, const inspan::Plan& plan, const std::function<inspan::Report()>& run) {
   run();
   std::vector<inspan::Report> reports(runs);

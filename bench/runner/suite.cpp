@@ -75,6 +75,18 @@ inspan::Kernel noise_kernel(inspan::Type type, int rank) {
   return tracer.finish();
 }
 
+std::vector<inspan::Argument> arguments_of(inspan::Team& team, const Case& job, const Member& member) {
+  const auto noise = noise_kernel(job.type, member.rank);
+  std::vector<inspan::Argument> arguments;
+  for (const auto& [low, span] : member.fields) {
+    const inspan::AnyArray field(job.type, job.shape);
+    team.iterate(noise, 1, field, std::ssize(arguments), low, span);
+    arguments.emplace_back(field);
+  }
+  arguments.insert(arguments.end(), member.params.begin(), member.params.end());
+  return arguments;
+}
+
 inspan::Run run_of(const Case& job) {
   inspan::Run run{.steps = job.steps};
   if (job.receivers == 0) return run;

@@ -26,6 +26,9 @@ Member member_of(const Case& job);
 /// The noise is a multiple of 1/1024, so every implementation makes the same bits.
 inspan::Kernel noise_kernel(inspan::Type type, int rank);
 
+/// The member's fields, filled on the devices, and then its params.
+std::vector<inspan::Argument> arguments_of(inspan::Team& team, const Case& job, const Member& member);
+
 /// The case's steps, with a source and a square of receivers near the top if it has any.
 inspan::Run run_of(const Case& job);
 

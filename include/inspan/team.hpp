@@ -46,6 +46,9 @@ struct TeamOptions {
   bool tune = false;
   /// Starts no run before every device has its code. Otherwise the interpreter works meanwhile.
   bool wait_for_compiler = false;
+  /// Whether Team::explain waits for the GPUs that a long job calls for. If not, it sets them opening and plans
+  /// without them, which is enough to check a job before running it.
+  bool wait_to_explain = true;
   /// The most steps to fuse into one pass over memory. 0 leaves it to the cost model.
   int fused_steps = 0;
   /// Called on the thread that started the run. An exception from it ends the run.

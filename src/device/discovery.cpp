@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <charconv>
 #include <sstream>
 
@@ -14,6 +15,14 @@ namespace inspan::device {
 namespace {
 
 constexpr const char* spellings = "the names are cpu, cpu@CORE, cpu@FIRST-LAST, cpu:avx2, cuda:N and interpreter";
+
+std::atomic<bool> started{false};
+
+std::shared_ptr<Device> open_gpu(int ordinal) {
+  std::shared_ptr<Device> gpu = cuda::open(ordinal);
+  started = true;
+  return gpu;
+}
 
 int number(std::string_view text) {
   int value = -1;
@@ -39,7 +48,7 @@ std::vector<int> cores_in(std::string_view range) {
 }
 
 std::shared_ptr<Device> open_device(const std::string& name) {
-  if (name.starts_with("cuda:")) return cuda::open(number(std::string_view(name).substr(5)));
+  if (name.starts_with("cuda:")) return open_gpu(number(std::string_view(name).substr(5)));
   const std::size_t at = name.find('@');
   const std::string kind = name.substr(0, at);
   const std::vector<int> cores =
@@ -63,7 +72,7 @@ void each_accelerator(Visit visit) {
   for (int ordinal = 0; ordinal < gpus; ++ordinal) {
     const std::string name = fmt::format("cuda:{}", ordinal);
     try {
-      visit(name, cuda::open(ordinal), "");
+      visit(name, open_gpu(ordinal), "");
     } catch (const Error& error) {
       visit(name, nullptr, error.what());
     }
@@ -99,6 +108,8 @@ std::vector<std::shared_ptr<Device>> open_accelerators() {
   });
   return devices;
 }
+
+bool accelerators_have_started() { return started; }
 
 }  // namespace inspan::device
 

@@ -9,5 +9,7 @@ std::vector<std::shared_ptr<Device>> open_devices(const std::string& names);
 
 /// Every usable device besides the CPU. It starts their drivers, which takes a good part of a second.
 std::vector<std::shared_ptr<Device>> open_accelerators();
+/// Whether this process has opened one before, so that doing it again is quick.
+bool accelerators_have_started();
 
 }  // namespace inspan::device

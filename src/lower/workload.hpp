@@ -11,7 +11,7 @@ struct Workload {
 
   double operations = 0;          ///< In additions.
   double float64_operations = 0;  ///< Those of them that are on 64-bit values.
-  int products = 0;  ///< Those that multiply.
+  int products = 0;               ///< Those that multiply.
   double depth = 0;               ///< The longest chain of them.
   int live_bytes = 0;             ///< The most that is held between two operations.
   int rows_read = 0;              ///< Different rows of delay lines.

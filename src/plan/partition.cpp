@@ -42,6 +42,10 @@ int working_members(const Split& split) {
   return static_cast<int>(std::count_if(split.begin(), split.end(), [](Range rows) { return !rows.empty(); }));
 }
 
+int leader_of(const Split& split) {
+  return static_cast<int>(std::ranges::max_element(split, {}, &Range::size) - split.begin());
+}
+
 Range rows_read(const lower::Pass& pass, int field, Range own, int steps, std::int64_t grid_rows,
                 std::int64_t array_rows, bool alone) {
   const int axis = split_axis(pass.rank);

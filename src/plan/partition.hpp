@@ -13,6 +13,8 @@ using Split = std::vector<Range>;
 Split split_by(const std::vector<double>& weights, std::int64_t rows, std::int64_t granule = 1);
 
 int working_members(const Split& split);
+/// The first member with the most rows.
+int leader_of(const Split& split);
 
 /// The rows of a field's array that `steps` steps of a pass read to compute the rows `own` of a grid with
 /// `grid_rows`; empty if the pass does not read the field. Over all members they cover the array.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -14,7 +15,6 @@ namespace {
 constexpr std::size_t most_known_kernels = 128;
 /// Under a lower limit, a GPU's driver would leave too little for the job.
 constexpr std::int64_t least_memory_for_accelerators = 800'000'000;
-constexpr double static_trial_seconds = 0.05;
 
 }  // namespace
 
@@ -35,6 +35,10 @@ double Rendition::seconds(const Index3& size, std::int64_t steps, bool compiled)
 std::string Rendition::failure() const {
   const auto failed = std::find_if(code.begin(), code.end(), [](const Code& pass) { return !pass.failure().empty(); });
   return failed != code.end() ? failed->failure() : "";
+}
+
+plan::Balancer& Step::balancer(const Shape& shape) {
+  return balancers[static_cast<int>(std::bit_width(static_cast<std::uint64_t>(cell_count(shape)))) / 2];
 }
 
 Crew::Crew(TeamOptions given) : options(std::move(given)), called_(!options.devices.empty()) {
@@ -67,7 +71,7 @@ void Crew::set_shares(std::vector<double> shares) {
 }
 
 bool Crew::has_measured() const {
-  return options.balance == Balance::measured && measured_seconds >= static_trial_seconds;
+  return options.balance == Balance::measured && measured_seconds >= plan::static_trial_seconds;
 }
 
 void Crew::call_accelerators(bool wait) {

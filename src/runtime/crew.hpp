@@ -19,8 +19,7 @@ struct Member {
 
 /// A kernel's step on one member.
 struct Rendition {
-  std::vector<Code> code;          ///< For each pass.
-  std::array<plan::Pace, 2> pace;  ///< Interpreted and compiled.
+  std::vector<Code> code;  ///< For each pass.
 
   void request(std::int64_t steps, Code::Effort effort);
   bool compiled(std::int64_t steps);
@@ -37,6 +36,10 @@ struct Step {
   /// Of all its runs so far. Work that keeps coming repays compilers and moves that no single run would.
   double seconds = 0;
   double updates = 0;
+  std::map<int, plan::Balancer> balancers{};
+
+  /// The cost model errs differently on small grids and on large ones, so only grids of like size share one.
+  plan::Balancer& balancer(const Shape& shape);
 };
 
 /// The work that Team::expect announced.
@@ -58,6 +61,7 @@ class Crew {
 
   /// The default team opens its accelerators only when a job calls for them, and does not wait unless told to.
   void call_accelerators(bool wait);
+  bool has_called_accelerators() const { return called_; }
   /// Waits for those that are opening, if any are.
   void await_accelerators();
   /// Makes members of those that have opened since.

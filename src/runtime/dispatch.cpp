@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "device/discovery.hpp"
 #include "inspan/error.hpp"
 
 namespace inspan::runtime {
@@ -12,8 +13,7 @@ using Effort = Code::Effort;
 // What each costs is repaid only by a job that would otherwise take about this long.
 constexpr double worth_loading_seconds = 3e-3;
 constexpr double worth_compiling_seconds = 0.06;
-
-constexpr double meeting_seconds = 60e-6;
+constexpr double worth_a_started_accelerator_seconds = 0.03;
 
 std::vector<double> fixed_weights(const Crew& crew) {
   if (!crew.options.shares.empty()) return crew.options.shares;
@@ -22,19 +22,35 @@ std::vector<double> fixed_weights(const Crew& crew) {
   return {};
 }
 
-Readiness survey(Step& step, const Stretch& stretch) {
-  Readiness readiness;
-  for (Rendition& member : step.members) {
-    const bool compiled = member.compiled(stretch.steps);
-    const bool can_work = compiled || member.code.front().can_interpret();
-    const double seconds = can_work ? member.seconds(internal_extent(stretch.shape), stretch.steps, compiled) /
-                                          member.pace.at(compiled ? 1 : 0).factor()
-                                    : 0;
-    readiness.runners.push_back(
-        {can_work ? static_cast<double>(stretch.shape[0]) * static_cast<double>(stretch.steps) / seconds : 0});
-    readiness.compiled.push_back(compiled);
+/// What crosses a border, one way, for each step.
+double halo_bytes(const Step& step, const Shape& shape) {
+  double bytes = 0;
+  for (const auto& pass : step.passes) {
+    for (const lower::Channel& channel : pass->channels) bytes += channel.stored ? size_of(channel.type) : 0;
   }
+  return bytes * split_reach(step) * static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
+}
+
+Readiness survey(const Crew& crew, Step& step, const Stretch& stretch) {
+  Readiness readiness;
+  for (int m = 0; m < count(step.members); ++m) {
+    readiness.compiled.push_back(step.members[m].compiled(stretch.steps));
+    readiness.runners.push_back(runner_of(crew, step, m, stretch, readiness.compiled[m]));
+  }
+  step.balancer(stretch.shape).calibrate(readiness.runners);
   return readiness;
+}
+
+bool will_compile(const Crew& crew, const Step& step, const Readiness& readiness, int member) {
+  return !readiness.compiled[member] && step.members[member].failure().empty() &&
+         crew.members[member].device->hardware().style != device::Style::interpreted;
+}
+
+/// One for each member that waits for its code.
+int compilers(const Crew& crew, const Step& step, const Readiness& readiness) {
+  int waiting = 0;
+  for (int m = 0; m < count(step.members); ++m) waiting += will_compile(crew, step, readiness, m) ? 1 : 0;
+  return waiting;
 }
 
 /// On the fastest member that can work now.
@@ -46,12 +62,26 @@ double seconds_ahead(const Readiness& readiness, const Stretch& stretch) {
 
 }  // namespace
 
+void call_for_help(Crew& crew, Step& step, const Stretch& stretch) {
+  if (crew.has_called_accelerators()) return;
+  const bool started = device::accelerators_have_started();
+  const double enough = started ? worth_a_started_accelerator_seconds : worth_an_accelerator_seconds;
+  const Readiness readiness = survey(crew, step, stretch);
+  if (step.seconds + seconds_ahead(readiness, stretch) <= enough) return;
+  // The CPU's own compiled code is nearer than a GPU, so it is the one to beat.
+  const auto compiled_seconds = [&] {
+    return step.members[0].seconds(internal_extent(stretch.shape), stretch.steps, true) * stretch.horizon /
+           static_cast<double>(stretch.steps);
+  };
+  if (!will_compile(crew, step, readiness, 0) || compiled_seconds() > enough) crew.call_accelerators(started);
+}
+
 Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
   const auto request = [&](Effort effort) {
     for (Rendition& member : step.members) member.request(stretch.steps, effort);
-    return survey(step, stretch);
+    return survey(crew, step, stretch);
   };
-  Readiness readiness = survey(step, stretch);
+  Readiness readiness = survey(crew, step, stretch);
   const auto worth = [&](double seconds) { return step.seconds + seconds_ahead(readiness, stretch) > seconds; };
   const auto all_compiled = [&] {
     return std::find(readiness.compiled.begin(), readiness.compiled.end(), false) == readiness.compiled.end();
@@ -70,103 +100,71 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
     Rendition& member = step.members[m];
     if (all_must_work && readiness.runners[m].rate == 0 && (fixed.empty() || fixed[m] > 0)) {
       member.request(stretch.steps, Effort::wait);
-      readiness = survey(step, stretch);
+      readiness = survey(crew, step, stretch);
       if (readiness.runners[m].rate == 0) throw Error(member.failure());
     }
     if (crew.options.wait_for_compiler && !member.failure().empty()) throw Error(member.failure());
   }
   if (std::isinf(seconds_ahead(readiness, stretch))) throw Error(step.members.front().failure());
 
-  // The CPU's own compiled code is nearer than a GPU, so it is the one to beat.
-  Rendition& first = step.members.front();
-  const bool will_compile = !readiness.compiled[0] && first.failure().empty() &&
-                            crew.members[0].device->hardware().style != device::Style::interpreted;
-  if (worth(worth_an_accelerator_seconds) &&
-      (!will_compile || first.seconds(internal_extent(stretch.shape), stretch.steps, true) * stretch.horizon >
-                            worth_an_accelerator_seconds * static_cast<double>(stretch.steps))) {
-    crew.call_accelerators(false);
-  }
+  if (worth(worth_compiling_seconds)) readiness.compilers = compilers(crew, step, readiness);
   return readiness;
 }
 
-int first_on_host(const Crew& crew, const plan::Split& split) {
-  for (int m = 0; m < count(split); ++m) {
-    if (!split[m].empty() && crew.members[m].device->hardware().host_memory) return m;
-  }
-  return -1;
+plan::Runner runner_of(const Crew& crew, Step& step, int member, const Stretch& stretch, bool compiled) {
+  Rendition& rendition = step.members[member];
+  Code& code = rendition.code.front();
+  if (!compiled && !code.can_interpret()) return {};
+  const std::int64_t rows = stretch.shape[0];
+  const double seconds = rendition.seconds(internal_extent(stretch.shape), stretch.steps, compiled);
+  plan::Runner runner{.rate = static_cast<double>(rows) * static_cast<double>(stretch.steps) / seconds,
+                      .depth = code.depth(internal_extent(stretch.shape), compiled),
+                      .fixed_depth = code.has_fixed_depth(),
+                      .compiled = compiled};
+  if (crew.members.size() == 1) return runner;
+
+  // A line through its times for the whole grid and for a part.
+  const std::int64_t some = ceil_div(rows, 8);
+  const double saved = std::max(
+      seconds - rendition.seconds(slab_size(stretch.shape, {0, some}), stretch.steps, compiled), 0.01 * seconds);
+  runner.idle_rows = std::max(seconds / saved * static_cast<double>(rows - some) - static_cast<double>(rows), 0.0);
+  const device::Hardware& hardware = crew.members[member].device->hardware();
+  runner.copies_aside = !hardware.host_memory;
+  runner.halo_seconds =
+      2 * halo_bytes(step, stretch.shape) / std::max(hardware.link_bytes_per_s, hardware.pinned_bytes_per_s);
+  return runner;
 }
 
-double move_seconds(const Crew& crew, const plan::Split& split, const Residence& residence) {
-  constexpr double latency_seconds = 20e-6;
-  const int first = first_on_host(crew, split);
-  double seconds = 0;
-  for (int m = 0; m < count(split); ++m) {
-    const Device& device = *crew.members[m].device;
-    const std::int64_t bytes = split[m].empty() ? 0 : residence.bytes_to_move(device, split[m], m == first);
-    if (bytes > 0) seconds += latency_seconds + static_cast<double>(bytes) / device.hardware().link_bytes_per_s;
-  }
-  return seconds;
-}
-
-double bytes_per_cell(const ir::FieldInfo& field, int rank) {
-  const double finer = 1 << rank;
-  return size_of(field.type) * (field.scale == Scale::fine ? finer : field.scale == Scale::coarse ? 1 / finer : 1);
-}
-
-double bytes_per_row(const ir::Trace& trace, const Step& step, const Shape& shape) {
-  double bytes = 0;
-  for (int f = 0; f < count(trace.fields); ++f) {
-    const ir::FieldInfo& field = trace.fields[f];
-    const auto needs_back = [&](const auto& pass) { return pass->stored_channel(f) >= 0 && !pass->in_place(f); };
-    bytes +=
-        bytes_per_cell(field, count(shape)) * (std::any_of(step.passes.begin(), step.passes.end(), needs_back) ? 2 : 1);
-  }
-  return bytes * static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
-}
-
-std::vector<std::int64_t> capacities(const Crew& crew, std::int64_t rows, const Residence& residence) {
-  constexpr double trivial_bytes = 32e6;
-  std::vector<std::int64_t> result;
-  for (const Member& member : crew.members) {
-    const Device& device = *member.device;
-    const double whole = residence.row_bytes * static_cast<double>(rows);
-    const auto held = static_cast<double>(residence.bytes_on(device));
-    const double room =
-        whole - held < trivial_bytes ? whole : held + 0.97 * static_cast<double>(device.available_bytes());
-    // A part of the grid comes with spare rows.
-    result.push_back(room >= whole ? std::numeric_limits<std::int64_t>::max()
-                                   : static_cast<std::int64_t>(room / residence.row_bytes / 1.07));
-  }
-  return result;
-}
-
-std::optional<plan::Split> choose_split(const Crew& crew, const Step& step, const Stretch& stretch,
-                                        const std::vector<plan::Runner>& runners, const Residence& residence) {
+std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& balancer, const Step& step,
+                                       const Stretch& stretch, std::vector<plan::Runner> runners,
+                                       const Residence& residence) {
   const std::int64_t rows = stretch.shape[0];
   std::vector<double> weights = runners.size() == 1 ? std::vector{1.0} : fixed_weights(crew);
-  std::optional<plan::Split> split;
-  if (weights.empty()) {
-    weights = crew.weights;
-    weights.resize(runners.size());
-    const bool fresh = crew.weights.empty();
-    const double round_steps = std::min<double>(step.passes.front()->fusable ? 32 : 1.0 / count(step.passes),
-                                                static_cast<double>(stretch.steps));
-    // What `static` measures first is kept for good, so it has all time to repay.
-    const double horizon = crew.options.balance == Balance::measured ? 1e6 * stretch.horizon : stretch.horizon;
-    split = plan::balance(runners, fresh ? plan::Split{} : plan::split_by(weights, rows),
-                          {rows, horizon, 8L * std::max(split_reach(step), 1), meeting_seconds / round_steps,
-                           [&](const plan::Split& to) { return move_seconds(crew, to, residence); }});
-  } else {
-    split = plan::split_by(weights, rows);
-  }
+  const bool fixed = !weights.empty();
+  if (!fixed) weights = crew.weights;
+  if (!weights.empty()) weights.resize(runners.size());
+  for (int m = 0; !fixed && m < count(runners); ++m)
+    runners[m].entry_seconds = entry_seconds(*crew.members[m].device, residence, rows);
+  std::optional<plan::Orders> orders = balancer.plan(
+      runners, {.rows = rows,
+                .steps = stretch.steps,
+                .most_steps = stretch.most_steps,
+                // What `static` measures first is kept for good, so it has all time to repay.
+                .horizon = crew.options.balance == Balance::measured ? 1e6 * stretch.horizon : stretch.horizon,
+                .reach = split_reach(step),
+                .fusable = step.passes.size() == 1 && step.passes.front()->fusable,
+                .current = plan::split_by(weights, rows),
+                .fixed = fixed,
+                .bring_seconds = std::bind_front(bring_seconds, std::cref(crew), std::cref(residence)),
+                .return_seconds = std::bind_front(return_seconds, std::cref(crew), std::cref(residence))});
   // Members that work in the host's memory share it.
   std::int64_t on_host = 0;
-  for (int m = 0; split && m < count(runners); ++m) {
+  for (int m = 0; orders && m < count(runners); ++m) {
     const bool host = crew.members[m].device->hardware().host_memory;
-    on_host += host ? (*split)[m].size() : 0;
-    if ((host ? on_host : (*split)[m].size()) > runners[m].capacity) return {};
+    on_host += host ? orders->split[m].size() : 0;
+    if (!orders->split[m].empty() && (host ? on_host : orders->split[m].size()) > runners[m].capacity) return {};
   }
-  return split;
+  return orders;
 }
 
 Index3 slab_size(const Shape& shape, Range rows) {

@@ -14,7 +14,12 @@ class Execution {
         job_(job),
         ledger_(crew, job),
         resident_(crew, job, ledger_),
-        streamed_(crew, job, ledger_) {}
+        streamed_(crew, job, ledger_) {
+    if (ledger_.timeline().on()) watch_copies(std::bind_front(&Ledger::trace_copy, &ledger_));
+  }
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+  ~Execution() { watch_copies(nullptr); }
 
   Report run() {
     const Run& run = job_.run;
@@ -40,6 +45,10 @@ class Execution {
   }
 
  private:
+  void watch_copies(const Storage::Watcher& watcher) {
+    for (Storage* array : job_.fields) array->watch_copies(watcher);
+  }
+
   /// With a rendition for each present member.
   Step& next_step() { return crew_.step(kernel_, job_.shape, ledger_.reducing(), !job_.sites.empty()); }
 
@@ -47,17 +56,18 @@ class Execution {
   void advance(Step& step, std::int64_t steps) {
     if (step.passes.empty() || cell_count(job_.shape) == 0) return ledger_.skip(steps);
     if (crew_.options.tune) tune(step);
-    const Stretch stretch{job_.shape, steps, ledger_.horizon(step)};
-    Readiness readiness = get_ready(crew_, step, stretch, false);
+    const Stretch stretch{job_.shape, steps, ledger_.horizon(step), ledger_.most_steps()};
+    call_for_help(crew_, step, stretch);
+    Readiness readiness = get_ready(crew_, next_step(), stretch, false);
     if (streamed_.is_required(step)) return stream(step, stretch, readiness);
-    std::optional<plan::Split> split = resident_.split(step, stretch, readiness);
-    if (!split) {
+    std::optional<plan::Orders> orders = resident_.plan(step, stretch, readiness);
+    if (!orders) {
       crew_.call_accelerators(true);
       readiness = get_ready(crew_, next_step(), stretch, true);
-      split = resident_.split(step, stretch, readiness);
+      orders = resident_.plan(step, stretch, readiness);
     }
-    if (!split || streamed_.beats(step, stretch, readiness, *split)) return stream(step, stretch, readiness);
-    resident_.advance(step, stretch, readiness, *split);
+    if (!orders || streamed_.beats(step, stretch, readiness, orders->split)) return stream(step, stretch, readiness);
+    resident_.advance(step, readiness, *orders);
   }
 
   /// A pass can be long, and nobody joins one. So a long job waits for the compilers, and a longer one for the GPUs.

@@ -1,7 +1,9 @@
 #include "runtime/executor.hpp"
 
+#include <bit>
 #include <deque>
 
+#include "runtime/failure.hpp"
 #include "runtime/feeder.hpp"
 
 namespace inspan::runtime {
@@ -42,7 +44,7 @@ void place(const Job& job, Epoch& epoch, Storage& array, Holdings& holdings) {
   const std::vector<Slab*> slabs = array.place(needs, seconds);
   std::vector<Range> owned;
   for (int m = 0; m < count(epoch.shifts); ++m) {
-    epoch.shifts[m].copy_seconds += seconds[m];
+    epoch.shifts[m].bring_seconds += seconds[m];
     owned.push_back(epoch.shifts[m].rows);
     for (int f = 0; f < count(job.fields); ++f) {
       if (job.fields[f] == &array) holdings[m][f].slab = slabs[m];
@@ -76,7 +78,7 @@ std::vector<Halo> halos_of(const Job& job, const Epoch& epoch, const Holdings& h
 
 std::deque<Mailbox> connect(const Job& job, const Epoch& epoch, Reserve& staging, Holdings& holdings) {
   std::deque<Mailbox> boxes;
-  if (epoch.steps <= epoch.round_steps && epoch.shifts[0].code.size() == 1) return boxes;
+  if (!epoch.keeps_halos && epoch.steps <= epoch.round_steps && epoch.shifts[0].code.size() == 1) return boxes;
   const std::vector<Halo> halos = halos_of(job, epoch, holdings);
   const auto bytes = [&](const Halo& halo) {
     return round_up(2 * halo.transfer.rows.size() * job.fields[halo.field]->row_bytes(), 64);
@@ -85,8 +87,10 @@ std::deque<Mailbox> connect(const Job& job, const Epoch& epoch, Reserve& staging
   for (const Halo& halo : halos) total += bytes(halo);
   const auto remote = std::find_if(epoch.shifts.begin(), epoch.shifts.end(),
                                    [](const Shift& shift) { return !shift.device->hardware().host_memory; });
-  std::byte* slots =
-      staging.get(*(remote != epoch.shifts.end() ? *remote : epoch.shifts[0]).device, total, device::Memory::staging);
+  Device& keeper = *(remote != epoch.shifts.end() ? *remote : epoch.shifts[0]).device;
+  // Rounds grow, and pinned memory is slow to come by.
+  const auto room = total > 0 ? static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(total))) : 0;
+  std::byte* slots = blaming(keeper, [&] { return staging.get(keeper, room, device::Memory::staging); });
   for (const Halo& halo : halos) {
     Holding& from = holdings[halo.transfer.from][halo.field];
     Holding& to = holdings[halo.to][halo.field];
@@ -97,11 +101,19 @@ std::deque<Mailbox> connect(const Job& job, const Epoch& epoch, Reserve& staging
   return boxes;
 }
 
+void validate_halos(const Holdings& holdings) {
+  for (const std::vector<Holding>& fields : holdings) {
+    for (const Holding& field : fields) {
+      if (!field.incoming.empty()) field.slab->valid = field.slab->valid | field.read;
+    }
+  }
+}
+
 /// No memory may be freed while a device still works, even if the epoch has failed.
-std::exception_ptr feed(Feeder& feeder, std::deque<Mailbox>& boxes) {
+std::exception_ptr feed(Feeder& feeder, const Device& device, std::deque<Mailbox>& boxes) {
   std::exception_ptr failure;
   try {
-    feeder.run();
+    blaming(device, [&] { feeder.run(); });
     return nullptr;
   } catch (const Mailbox::Abandoned&) {  // NOLINT(*-empty-catch): another member has the cause
   } catch (...) {
@@ -126,7 +138,8 @@ std::byte* Reserve::get(Device& device, std::int64_t bytes, device::Memory kind)
   return memory_.get();
 }
 
-void Executor::run(const Job& job, Epoch& epoch) {
+void Executor::run(const Job& job, Epoch& epoch, Timeline& timeline) {
+  const double start = now();
   const int members = count(epoch.shifts);
   Holdings holdings(members, std::vector<Holding>(job.fields.size()));
   for (auto field = job.fields.begin(); field != job.fields.end(); ++field) {
@@ -134,18 +147,27 @@ void Executor::run(const Job& job, Epoch& epoch) {
   }
   std::deque<Mailbox> boxes = connect(job, epoch, staging_, holdings);
 
-  const auto remote = std::count_if(epoch.shifts.begin(), epoch.shifts.end(),
-                                    [](const Shift& shift) { return !shift.device->hardware().host_memory; });
+  epoch.bring_seconds = now() - start;
+
   std::deque<Feeder> feeders;
-  for (int m = 0; m < members; ++m)
-    feeders.emplace_back(job, epoch, epoch.shifts[m], std::move(holdings[m]), static_cast<int>(remote));
+  for (int m = 0; m < members; ++m) {
+    Shift& shift = epoch.shifts[m];
+    blaming(*shift.device, [&] { feeders.emplace_back(job, epoch, shift, holdings[m], timeline); });
+  }
   if (!feeders_ || feeders_->size() < members) feeders_ = std::make_unique<ThreadPool>(members);
   std::vector<std::exception_ptr> failures(members);
-  feeders_->run(members, members, [&](std::int64_t m, int /*worker*/) { failures[m] = feed(feeders[m], boxes); });
+  // This thread starts before the others wake, so it takes the member that can least afford to wait.
+  const auto leader = std::ranges::max_element(epoch.shifts, {}, [](const Shift& shift) { return shift.rows.size(); }) -
+                      epoch.shifts.begin();
+  feeders_->run(members, members, [&](std::int64_t item, int /*worker*/) {
+    const std::int64_t m = (item + leader) % members;
+    failures[m] = feed(feeders[m], *epoch.shifts[m].device, boxes);
+  });
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }
-  for (const Feeder& feeder : feeders) feeder.report(epoch);
+  for (Feeder& feeder : feeders) feeder.report(epoch, {start + epoch.bring_seconds, now()});
+  if (epoch.keeps_halos) validate_halos(holdings);
 }
 
 }  // namespace inspan::runtime

@@ -3,6 +3,7 @@
 #include "base/thread_pool.hpp"
 #include "runtime/code.hpp"
 #include "runtime/job.hpp"
+#include "runtime/timeline.hpp"
 
 namespace inspan::runtime {
 
@@ -33,10 +34,12 @@ struct Shift {
   std::span<Code> code;  ///< For each pass of a step.
   bool compiled = false;
   Reserve* reserve = nullptr;  ///< Of this device.
+  bool sends_last = false;     ///< As in plan::Orders.
 
   // What it did.
-  double compute_seconds = 0;
-  double copy_seconds = 0;
+  std::vector<double> round_seconds{};  ///< In its launches. A lone member's epoch counts as one round.
+  double halo_seconds = 0;
+  double bring_seconds = 0;
   int fused_steps = 0;
 };
 
@@ -46,14 +49,21 @@ struct Epoch {
   std::int64_t steps = 0;
   std::int64_t round_steps = 1;
   std::vector<Shift> shifts;  ///< In the order of their rows. None is empty.
+  /// Whether members trade halos after the last round too, which spares the next epoch the wait for them.
+  bool keeps_halos = false;
+  int spare_cores = 0;  ///< For the threads that feed other devices, and for compilers.
+
+  // What it found, and the time before its first round.
   Findings findings{};
+  double bring_seconds = 0;
 };
 
 /// Runs epochs, with one thread for each member.
 class Executor {
  public:
   /// Brings the rows that each member needs, computes, and returns when all devices are idle.
-  void run(const Job& job, Epoch& epoch);
+  /// Throws DeviceFailure, and the updated arrays then hold nothing of use.
+  void run(const Job& job, Epoch& epoch, Timeline& timeline);
 
  private:
   std::unique_ptr<ThreadPool> feeders_;

@@ -22,11 +22,11 @@ class Forecast {
       array_bytes_ += bytes;
       moved_bytes_ += bytes * (field.updated ? 2 : 1);
     }
-    residence_ = {bytes_per_row(*kernel.trace(), step_, shape), [](const Device&) { return 0; },
-                  [this](const Device&, Range rows, bool in_hosts_arrays) {
-                    return in_hosts_arrays ? 0
-                                           : static_cast<std::int64_t>(moved_bytes_ * static_cast<double>(rows.size()));
-                  }};
+    residence_ = {
+        bytes_per_row(*kernel.trace(), step_, shape), moved_bytes_ - array_bytes_, [](const Device&) { return 0; },
+        [this](const Device&, Range rows, bool in_hosts_arrays) {
+          return in_hosts_arrays ? 0 : static_cast<std::int64_t>(array_bytes_ * static_cast<double>(rows.size()));
+        }};
   }
 
   const Prospect& prospect() const { return prospect_; }
@@ -81,20 +81,24 @@ class Forecast {
     const std::vector<std::int64_t> capacity = capacities(crew_, shape[0], residence_);
     std::vector<plan::Runner> runners;
     runners.reserve(capacity.size());
-    for (int m = 0; m < count(capacity); ++m) runners.push_back({prospect_.rates[m], capacity[m]});
-    const auto split = choose_split(crew_, step_, stretch_, runners, residence_);
-    if (!split) return {};
+    for (int m = 0; m < count(capacity); ++m) {
+      runners.push_back(runner_of(crew_, step_, m, stretch_, compiles(crew_.members[m])));
+      runners.back().capacity = capacity[m];
+    }
+    const auto orders = plan_epoch(crew_, {}, step_, stretch_, runners, residence_);
+    if (!orders) return {};
+    const plan::Split& split = orders->split;
 
-    const int first = first_on_host(crew_, *split);
-    for (int m = 0; m < count(*split); ++m) {
-      const Range own = (*split)[m];
+    const int first = first_on_host(crew_, split);
+    for (int m = 0; m < count(split); ++m) {
+      const Range own = split[m];
       plan.devices.push_back(device_plan(m, own));
       if (own.empty()) continue;
       plan.seconds = std::max(plan.seconds, seconds(m, own));
       if (!crew_.members[m].device->hardware().host_memory) continue;
       plan.host_bytes += plan.devices.back().bytes - (m != first ? 0 : array_bytes_ * static_cast<double>(own.size()));
     }
-    plan.transfer_seconds = move_seconds(crew_, *split, residence_);
+    plan.transfer_seconds = bring_seconds(crew_, residence_, split) + return_seconds(crew_, residence_, split);
     return plan;
   }
 
@@ -133,7 +137,8 @@ Plan explain(Crew& crew, const Kernel& kernel, std::int64_t steps, const Shape& 
   crew.admit_accelerators();
   std::optional<Plan> plan = Forecast(crew, kernel, steps, shape, home).plan();
   if (plan && plan->seconds < worth_an_accelerator_seconds) return *plan;
-  crew.call_accelerators(true);
+  crew.call_accelerators(!plan || crew.options.wait_to_explain);
+  if (plan && !crew.options.wait_to_explain) return *plan;
   Forecast forecast(crew, kernel, steps, shape, home);
   plan = forecast.plan();
   if (!plan) refuse_stream(crew, forecast.prospect());

@@ -6,6 +6,8 @@ namespace {
 using device::Queue;
 using Way = device::Copy::Way;
 
+constexpr std::size_t timers_in_flight = 4;
+
 template <class T>
 std::int64_t bytes_of(const std::vector<T>& items) {
   return static_cast<std::int64_t>(items.size() * sizeof(T));
@@ -13,17 +15,18 @@ std::int64_t bytes_of(const std::vector<T>& items) {
 
 }  // namespace
 
-Feeder::Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Holding> fields, int spare_cores)
+Feeder::Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Holding> fields, Timeline& timeline)
     : job_(job),
       epoch_(epoch),
       shift_(shift),
       device_(*shift.device),
       fields_(std::move(fields)),
-      axis_(split_axis(count(job.shape))) {
+      axis_(split_axis(count(job.shape))),
+      meter_(timeline, shift.member, device_) {
   launch_.region.extent = internal_extent(job.shape);
   launch_.inputs.resize(fields_.size());
   launch_.outputs.resize(fields_.size());
-  launch_.spare_cores = spare_cores;
+  launch_.spare_cores = epoch.spare_cores;
 }
 
 void Feeder::run() {
@@ -33,28 +36,52 @@ void Feeder::run() {
   launch_.accumulators = reinterpret_cast<ir::Accumulator*>(memory);
   device_series_ = reinterpret_cast<double*>(memory + bytes_of(totals_));
   move_results(Way::to_device);
-  for (std::int64_t done = 0; done < epoch_.steps; done += epoch_.round_steps) {
+  const bool alone = epoch_.shifts.size() == 1;
+  shift_.round_seconds.resize(alone ? 1 : ceil_div(epoch_.steps, epoch_.round_steps));
+  if (alone) start_timer();
+  for (std::int64_t done = 0; done < epoch_.steps; done += epoch_.round_steps, round_ += alone ? 0 : 1) {
     const std::int64_t steps = std::min(epoch_.round_steps, epoch_.steps - done);
-    for (Code& code : shift_.code)
-      round(code, done, steps, done + steps < epoch_.steps || &code != &shift_.code.back());
+    for (Code& code : shift_.code) {
+      if (!alone) start_timer();
+      const bool more = epoch_.keeps_halos || done + steps < epoch_.steps || &code != &shift_.code.back();
+      round(code, done, steps, more && !alone);
+    }
+    // Reading them as it goes keeps that work out of the pause between epochs.
+    read_timers(timers_in_flight * shift_.code.size());
   }
+  if (!timers_.back().second.end) stop_timer();
   move_results(Way::to_host);
   drain();
-  for (const auto& [start, end] : timers_) shift_.compute_seconds += end->seconds_since(*start);
+  read_timers(0);
+  for (const Holding& field : fields_) {
+    for (Mailbox* box : field.outgoing) shift_.halo_seconds += box->close_sending(meter_);
+    for (Mailbox* box : field.incoming) shift_.halo_seconds += box->close_receiving(meter_);
+  }
+}
+
+void Feeder::start_timer() { timers_.emplace_back(round_, Timer{device_.record(Queue::compute)}); }
+
+std::shared_ptr<device::Event> Feeder::stop_timer() {
+  return timers_.back().second.end = device_.record(Queue::compute);
+}
+
+void Feeder::read_timers(std::size_t left) {
+  for (; timers_.size() > left; timers_.pop_front()) {
+    const auto& [round, timer] = timers_.front();
+    timer.end->finish();
+    shift_.round_seconds[round] += meter_.read(Activity::compute, timer);
+  }
 }
 
 void Feeder::drain() {
-  for (const Queue queue : {Queue::compute, Queue::copy}) device_.record(queue)->finish();
+  for (const Queue queue : {Queue::compute, Queue::copy, Queue::download}) device_.record(queue)->finish();
 }
 
-void Feeder::report(Epoch& epoch) const {
+void Feeder::report(Epoch& epoch, const Span& time) {
+  meter_.close(time);
   for (int i = 0; i < count(totals_); ++i) epoch.findings.totals[i].merge(totals_[i]);
   for (std::size_t i = 0; i < series_.size(); ++i) {
     if (shift_.rows.contains(job_.sites[i % job_.sites.size()].cell[axis_])) epoch.findings.series[i] = series_[i];
-  }
-  for (const Holding& field : fields_) {
-    for (const Mailbox* box : field.outgoing) shift_.copy_seconds += box->sending_seconds();
-    for (const Mailbox* box : field.incoming) shift_.copy_seconds += box->receiving_seconds();
   }
 }
 
@@ -83,7 +110,6 @@ std::int64_t Feeder::launches(Code& code, std::int64_t steps) const {
 void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool exchange) {
   const lower::Pass& pass = code.pass();
   const std::int64_t total = launches(code, steps);
-  const auto start = device_.record(Queue::compute);
   for (std::int64_t i = 0, left = steps; i < total; ++i) {
     const int depth = static_cast<int>(code.has_fixed_depth() ? std::min<std::int64_t>(code.schedule().depth, left)
                                                               : ceil_div(left, total - i));
@@ -91,21 +117,17 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
     left -= depth;
     launch_.last = left == 0 && done + steps == epoch_.steps;
     device::Program& program = code.program(depth, shift_.compiled);
-    if (left == 0 && exchange && epoch_.shifts.size() > 1) {
-      launch_borders_first(program, pass);
+    if (left == 0 && exchange) {
+      launch_and_exchange(program, pass);
     } else {
       const auto copies = spare_copies(code);
-      launch(program, epoch_.shifts.size() == 1
-                          ? shift_.rows
-                          : plan::rows_computed(pass, shift_.rows, left, launch_.region.extent[axis_]));
+      launch(program, pass,
+             epoch_.shifts.size() == 1 ? shift_.rows
+                                       : plan::rows_computed(pass, shift_.rows, left, launch_.region.extent[axis_]));
       swap_buffers(pass);
       for (const auto& [copy, original] : copies) copy->trade_front(*original);
     }
   }
-  timers_.emplace_back(start, device_.record(Queue::compute));
-  if (!exchange || epoch_.shifts.size() == 1) return;
-  each_mailbox(pass, &Holding::incoming, [](Mailbox& box) { box.receive(); });
-  device_.wait(Queue::compute, *device_.record(Queue::copy));
 }
 
 /// Where a step only moves a field to the previous time level, the two trade buffers instead. The last launch
@@ -131,17 +153,32 @@ std::vector<std::pair<Storage*, Storage*>> Feeder::spare_copies(Code& code) {
   return copies;
 }
 
-void Feeder::launch_borders_first(device::Program& program, const lower::Pass& pass) {
+/// The last launch of a round. The neighbours' rows come in beside it, and its own go out beside it or the next.
+void Feeder::launch_and_exchange(device::Program& program, const lower::Pass& pass) {
+  const Range inner = shift_.sends_last ? Range{} : inner_rows(pass);
+  device_.wait(Queue::copy, *device_.record(Queue::compute));
+  for (const Range border : plan::missing(shift_.rows, inner)) launch(program, pass, border);
+  swap_buffers(pass);
+  device_.wait(Queue::download, *stop_timer());
+  each_mailbox(pass, &Holding::outgoing, [&](Mailbox& box) { box.send(meter_); });
+  if (!inner.empty()) {
+    start_timer();
+    launch(program, pass, inner);
+    stop_timer();
+  }
+  sent_ = device_.record(Queue::download);
+  each_mailbox(pass, &Holding::incoming, [&](Mailbox& box) { box.receive(meter_); });
+  device_.wait(Queue::compute, *device_.record(Queue::copy));
+}
+
+/// Those that no neighbour needs.
+Range Feeder::inner_rows(const lower::Pass& pass) {
   Range inner = shift_.rows;
   each_mailbox(pass, &Holding::outgoing, [&](const Mailbox& box) {
     if (box.rows().lo == shift_.rows.lo) inner.lo = std::max(inner.lo, box.rows().hi);
     if (box.rows().lo != shift_.rows.lo) inner.hi = std::min(inner.hi, box.rows().lo);
   });
-  for (const Range border : plan::missing(shift_.rows, inner)) launch(program, border);
-  swap_buffers(pass);
-  device_.wait(Queue::copy, *device_.record(Queue::compute));
-  each_mailbox(pass, &Holding::outgoing, [](Mailbox& box) { box.send(); });
-  launch(program, inner);
+  return inner;
 }
 
 void Feeder::each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::*boxes,
@@ -173,10 +210,21 @@ void Feeder::prepare(const lower::Pass& pass, std::int64_t done, int depth) {
   shift_.fused_steps = std::max(shift_.fused_steps, depth);
 }
 
-void Feeder::launch(device::Program& program, Range rows) {
+/// The rows that are being sent lie in the front buffers, which the first launch after them only reads, unless it works
+/// in place.
+void Feeder::launch(device::Program& program, const lower::Pass& pass, Range rows) {
+  if (rows.empty()) return;
+  const auto await_sending = [&] {
+    if (sent_) device_.wait(Queue::compute, *std::exchange(sent_, nullptr));
+  };
+  const auto in_place = [&](const lower::Channel& channel) {
+    return channel.stored && pass.in_place(channel.input.field);
+  };
+  if (std::ranges::any_of(pass.channels, in_place)) await_sending();
   launch_.region.output = whole(launch_.region.extent);
   launch_.region.output[axis_] = rows;
-  if (!rows.empty()) program.launch(launch_);
+  program.launch(launch_);
+  await_sending();
 }
 
 void Feeder::swap_buffers(const lower::Pass& pass) {

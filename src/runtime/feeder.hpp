@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "runtime/executor.hpp"
 #include "runtime/mailbox.hpp"
 
@@ -16,24 +18,28 @@ struct Holding {
 /// Queues one member's launches and copies for an epoch.
 class Feeder {
  public:
-  Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Holding> fields, int spare_cores);
+  Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Holding> fields, Timeline& timeline);
 
   /// Returns when the device is idle.
   void run();
   void drain();
   /// Adds what this member found to the epoch's results, once all members have run.
-  void report(Epoch& epoch) const;
+  void report(Epoch& epoch, const Span& time);
 
  private:
   void move_results(device::Copy::Way way);
   std::int64_t launches(Code& code, std::int64_t steps) const;
   void round(Code& code, std::int64_t done, std::int64_t steps, bool exchange);
   std::vector<std::pair<Storage*, Storage*>> spare_copies(Code& code);
-  void launch_borders_first(device::Program& program, const lower::Pass& pass);
+  void launch_and_exchange(device::Program& program, const lower::Pass& pass);
+  Range inner_rows(const lower::Pass& pass);
+  void start_timer();
+  std::shared_ptr<device::Event> stop_timer();
+  void read_timers(std::size_t left);
   void each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::*boxes,
                     const std::function<void(Mailbox&)>& visit);
   void prepare(const lower::Pass& pass, std::int64_t done, int depth);
-  void launch(device::Program& program, Range rows);
+  void launch(device::Program& program, const lower::Pass& pass, Range rows);
   void swap_buffers(const lower::Pass& pass);
 
   const Job& job_;
@@ -47,7 +53,10 @@ class Feeder {
   std::vector<ir::Accumulator> totals_;
   std::vector<double> series_;
   double* device_series_ = nullptr;
-  std::vector<std::pair<std::shared_ptr<device::Event>, std::shared_ptr<device::Event>>> timers_;
+  Meter meter_;
+  std::int64_t round_ = 0;
+  std::deque<std::pair<std::int64_t, Timer>> timers_;  ///< Not yet read, with their rounds.
+  std::shared_ptr<device::Event> sent_;                ///< After the last sending, until a launch has been held for it.
 };
 
 }  // namespace inspan::runtime

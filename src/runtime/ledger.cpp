@@ -8,6 +8,7 @@ Ledger::Ledger(Crew& crew, const Job& job)
     : crew_(crew),
       job_(job),
       cells_(static_cast<double>(cell_count(job.shape))),
+      from_host_(std::ranges::any_of(job.fields, &Storage::last_used_by_host)),
       kinds_(reduction_kinds(job.trace)),
       totals_(kinds_.size()) {
   report_.probes.resize(job.run.probes.size());
@@ -22,9 +23,7 @@ std::int64_t Ledger::steps_alike() const {
 
 double Ledger::horizon(const Step& step) const {
   const double ahead = std::max(static_cast<double>(steps_left()), crew_.expectation.left() / cells_);
-  return std::any_of(job_.fields.begin(), job_.fields.end(), std::mem_fn(&Storage::borrowed))
-             ? ahead
-             : std::max(ahead, step.updates / cells_);
+  return from_host_ ? ahead : std::max(ahead, step.updates / cells_);
 }
 
 std::int64_t Ledger::most_steps() const {
@@ -81,6 +80,14 @@ void Ledger::note(int member, std::string text) {
 void Ledger::skip(std::int64_t steps) {
   done_ += steps;
   crew_.expectation.done += cells_ * static_cast<double>(steps);
+}
+
+void Ledger::trace_copy(const Device& device, const device::Copy& copy, double start) const {
+  const Activity activity = copy.way == device::Copy::Way::to_host ? Activity::copy_out : Activity::copy_in;
+  for (int m = 0; m < count(crew_.members); ++m) {
+    if (crew_.members[m].device.get() == &device)
+      timeline().add(m, activity, {start, now(), copy.rows * copy.row_bytes});
+  }
 }
 
 Report Ledger::close() {

@@ -45,6 +45,8 @@ class Ledger {
   void skip(std::int64_t steps);
 
   Timeline& timeline() const { return crew_.timeline; }
+  /// For a copy of an array's rows that has just ended. Those of other teams' devices are left out.
+  void trace_copy(const Device& device, const device::Copy& copy, double start) const;
 
   /// Once all steps are entered.
   Report close();
@@ -57,6 +59,7 @@ class Ledger {
   Crew& crew_;
   const Job& job_;
   double cells_;
+  bool from_host_;
   std::vector<Reduction::Kind> kinds_;
   std::vector<ir::Accumulator> totals_;
   std::int64_t done_ = 0;

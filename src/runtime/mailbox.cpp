@@ -1,5 +1,7 @@
 #include "runtime/mailbox.hpp"
 
+#include "runtime/failure.hpp"
+
 namespace inspan::runtime {
 namespace {
 
@@ -15,28 +17,31 @@ Rows Mailbox::slot(const Side& side) const {
   return array_.dense(slots_ + side.started % 2 * rows().size() * array_.row_bytes());
 }
 
-void Mailbox::send() {
-  pass(sent_, received_, 2, *from_.device,
-       array_.copy(Way::to_host, slot(sent_), array_.at(from_, rows().lo), rows().size()));
+void Mailbox::send(Meter& meter) {
+  pass(sent_, received_, meter, array_.copy(Way::to_host, slot(sent_), array_.at(from_, rows().lo), rows().size()));
 }
 
-void Mailbox::receive() {
-  pass(received_, sent_, 0, *to_.device,
+void Mailbox::receive(Meter& meter) {
+  pass(received_, sent_, meter,
        array_.copy(Way::to_device, array_.at(to_, transfer_.held_at), slot(received_), rows().size()));
 }
 
-/// This side's copy number n follows the other side's number n - lead, which used the same slot.
-void Mailbox::pass(Side& side, const Side& other, int lead, Device& device, const device::Copy& copy) {
+/// A copy follows the other side's last one with the same slot, which followed this side's.
+void Mailbox::pass(Side& side, const Side& other, Meter& meter, const device::Copy& copy) {
+  const bool sends = &side == &sent_;
   const int number = side.started++;
-  if (number >= lead) {
-    await(other.done, [&](int done) { return done < 0 || done > number - lead; });
+  if (const int follows = sends ? number - 2 : number; follows >= 0) {
+    await(other.done, [&](int done) { return done < 0 || done > follows; });
     if (other.done < 0) throw Abandoned{};
-    other.events.at(number % 2)[1]->finish();
+    blaming(*(sends ? to_ : from_).device, [&] { other.timers.at(number % 2).end->finish(); });
   }
-  auto& [before, after] = side.events.at(number % 2);
-  before = device.record(device::Queue::copy);
-  device.copy(device::Queue::copy, copy);
-  after = device.record(device::Queue::copy);
+  Timer& timer = side.timers.at(number % 2);
+  read(side, timer, meter);
+  Device& device = *(sends ? from_ : to_).device;
+  const device::Queue queue = sends ? device::Queue::download : device::Queue::copy;
+  timer.start = device.record(queue);
+  device.copy(queue, copy);
+  timer.end = device.record(queue);
   ++side.done;
   side.done.notify_one();
 }
@@ -48,10 +53,13 @@ void Mailbox::abandon() {
   }
 }
 
-/// All copies are alike, so the first slot's last one stands for them.
-double Mailbox::seconds(const Side& side) {
-  const auto& [before, after] = side.events[0];
-  return after ? side.started * after->seconds_since(*before) : 0;
+void Mailbox::read(Side& side, const Timer& timer, Meter& meter) const {
+  if (timer.end) side.seconds += meter.read(side.activity, timer, rows().size() * array_.row_bytes());
+}
+
+double Mailbox::close(Side& side, Meter& meter) const {
+  for (const Timer& timer : side.timers) read(side, timer, meter);
+  return side.seconds;
 }
 
 }  // namespace inspan::runtime

@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.hpp"
 #include "plan/partition.hpp"
+#include "runtime/meter.hpp"
 #include "runtime/storage.hpp"
 
 namespace inspan::runtime {
@@ -19,33 +20,37 @@ class Mailbox {
 
   Range rows() const { return transfer_.rows; }
 
-  /// Both queue a copy on their device's copy queue, and throw Abandoned if the other side has failed.
-  void send();
-  void receive();
+  /// They queue a copy, on the sender's Queue::download and on the receiver's Queue::copy, and throw Abandoned if the
+  /// other side has failed.
+  void send(Meter& meter);
+  void receive(Meter& meter);
   void abandon();
 
-  /// Once both devices are idle, their time in these copies.
-  double sending_seconds() const { return seconds(sent_); }
-  double receiving_seconds() const { return seconds(received_); }
+  /// Each side's time in its copies, for one call once its device is idle.
+  double close_sending(Meter& meter) { return close(sent_, meter); }
+  double close_receiving(Meter& meter) { return close(received_, meter); }
 
  private:
   struct Side {
+    Activity activity;
     std::atomic<int> done{0};  ///< Copies that are queued.
     int started = 0;
-    std::array<std::array<std::shared_ptr<device::Event>, 2>, 2> events;  ///< For each slot, around its last copy.
+    std::array<Timer, 2> timers{};  ///< For each slot, of its last copy.
+    double seconds = 0;             ///< Of the earlier ones.
   };
 
   Rows slot(const Side& side) const;
-  void pass(Side& side, const Side& other, int lead, Device& device, const device::Copy& copy);
-  static double seconds(const Side& side);
+  void pass(Side& side, const Side& other, Meter& meter, const device::Copy& copy);
+  void read(Side& side, const Timer& timer, Meter& meter) const;
+  double close(Side& side, Meter& meter) const;
 
   const Storage& array_;
   Slab& from_;
   Slab& to_;
   plan::Transfer transfer_;
   std::byte* slots_;
-  Side sent_;
-  Side received_;
+  Side sent_{Activity::copy_out};
+  Side received_{Activity::copy_in};
 };
 
 }  // namespace inspan::runtime

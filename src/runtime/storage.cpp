@@ -22,11 +22,13 @@ std::shared_ptr<std::byte> allocate(Device& device, std::int64_t bytes) {
 
 }  // namespace
 
-void copy_now(Device& device, const device::Copy& copy) {
+void Storage::copy_now(Device& device, const device::Copy& copy) const {
+  const double start = now();
   blaming(device, [&] {
     device.copy(device::Queue::copy, copy);
     device.record(device::Queue::copy)->finish();
   });
+  if (watcher_) watcher_(device, copy, start);
 }
 
 Storage::Storage(Type type, Shape shape, RowSource source)

@@ -94,12 +94,17 @@ class Storage {
   /// What a slab must store to hold these rows.
   Range aligned(Range rows) const;
   std::int64_t bytes_of(const Slab& slab) const;
+  /// Hears of each copy that brings rows to a device or home, with the time at which it started.
+  using Watcher = std::function<void(const Device&, const device::Copy&, double)>;
+  void watch_copies(Watcher watcher) { watcher_ = std::move(watcher); }
+
   device::View view(const Slab& slab, std::byte* buffer, Range held) const;
   Rows at(const Slab& slab, std::int64_t row) const;
   Rows dense(std::byte* first) const { return {first, extent_[X] * size_of(type_)}; }
   device::Copy copy(device::Copy::Way way, Rows to, Rows from, std::int64_t rows) const;
 
  private:
+  void copy_now(Device& device, const device::Copy& copy) const;
   void load();
   void hand_over_host(const std::vector<Need>& needs);
   Slab new_slab(const Need& need, bool alone) const;
@@ -117,11 +122,9 @@ class Storage {
   bool host_touched_ = false;
   bool last_used_by_host_ = true;
   std::vector<Slab> slabs_;
+  Watcher watcher_;
   std::shared_ptr<std::byte> pinned_;
   std::vector<std::shared_ptr<void>> pins_;  ///< Of `pinned_`, which must outlive them.
 };
-
-/// Blocks until the copy is done.
-void copy_now(Device& device, const device::Copy& copy);
 
 }  // namespace inspan::runtime

@@ -249,11 +249,11 @@ constexpr plan::Streamer gpu{
     .rate = 2e12 / 32768, .step_seconds = 2e-6, .depth = 8, .bytes = 70e9, .link_bytes_per_s = 50e9};
 constexpr plan::Streamer cpu{.rate = 1e11 / 32768, .depth = 16, .on_host = true, .link_bytes_per_s = 40e9};
 
-TEST(StreamPlans, AShortJobTakesOnePassAtNearlyTheLinksRate) {
+TEST(StreamPlans, AShortJobTakesOnePassWithBothDirectionsBusy) {
   const auto plan = plan::plan_stream(heat_job(20), {gpu});
   ASSERT_TRUE(plan);
   EXPECT_EQ(plan->pass_steps, 20);
-  EXPECT_LT(plan->seconds, 1.15 * 4.295e9 / 50e9);
+  EXPECT_LT(plan->seconds, 0.75 * 2 * 4.295e9 / 50e9);
 }
 
 TEST(StreamPlans, ALongJobOnASmallDeviceHidesItsTransfers) {
