@@ -75,6 +75,19 @@ void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
   out.toggle("--explain", job.explain, "Print the plan and its predicted cost, and run nothing")->excludes(trace);
   out.toggle("-q,--quiet", job.quiet, "Print no progress and no summary");
 
+  Flags room(app, "Long and large jobs");
+  auto* checkpoint = room.value("--checkpoint", "FILE", job.checkpoint.path, parse_text,
+                                "Keep the job's progress there until it is done");
+  room.toggle("--resume", job.checkpoint.resume, "Go on from the checkpoint, if there is one")->needs(checkpoint);
+  room.value("--checkpoint-every", "S", job.checkpoint.every_seconds, parse_number,
+             "Seconds between two (default: 10, or more for a large grid)")
+      ->needs(checkpoint);
+  auto* memory =
+      room.value("--memory", "SIZE", job.memory_bytes, parse_bytes, "The most of the host's memory to use, such as 2G");
+  room.value("--scratch", "FOLDER", job.scratch, parse_text,
+             "For a grid that does not fit (default: the output's folder)")
+      ->needs(memory);
+
   Flags team(app, "Team");
   team.value("--devices", "LIST", job.team.devices, parse_text, "Such as cpu,cuda:0 (default: all that pay)");
   const Names<Balance> balances{

@@ -20,6 +20,9 @@ struct JobFlags {
   Path output;
   Path report;
   Path trace;
+  CheckpointOptions checkpoint;
+  std::int64_t memory_bytes = 0;
+  Path scratch;
   bool overwrite = false;
   bool explain = false;
   bool quiet = false;

@@ -3,6 +3,7 @@
 #include "commands.hpp"
 #include "inspan/error.hpp"
 #include "job.hpp"
+#include "units.hpp"
 
 namespace inspan::cli {
 namespace {
@@ -49,10 +50,18 @@ void run(const DenoiseCommand& command) {
   }
 
   const auto explain = [&](Team& team, const Item& item) {
-    return naming_the_input(item, [&] { return explain_denoise(team, item.info, options); });
+    return naming_the_input(item, [&] {
+      Plan plan = explain_denoise(team, item.info, options);
+      const auto limit = static_cast<double>(team.options().memory_bytes);
+      if (limit == 0 || plan.host_bytes <= limit) return plan;
+      throw InputError(
+          fmt::format("denoising holds the image in memory, and needs --memory {} or more",
+                      format_bytes(1.01 * (plan.host_bytes - limit + static_cast<double>(command.job.memory_bytes)))));
+    });
   };
   const auto result = [](const Item& item) { return item.info; };
-  const auto solve = [&](Team& team, const Item& item) {
+  const auto solve = [&](Team& team, const Item& item, const Checkpoint& checkpoint) {
+    options.checkpoint = checkpoint;
     Image image = read_image(item.input, command.axes);
     Report report = naming_the_input(item, [&] { return denoise(team, image, options); });
     write_image(item.output, image);

@@ -11,6 +11,21 @@ Type precision_for(Sample sample) {
   return sample == Sample::float32 || size_of(sample) < 4 ? Type::float32 : Type::float64;
 }
 
+/// The memory, in grids, below which a grid stays on the disk. A file of another type takes room while it is read, and
+/// a GPU's driver while it runs.
+constexpr double least_room = 3;
+
+Report stream(Team& team, const AnyArray& temperature, HeatOptions options, const Path& output) {
+  Report report;
+  const auto solve_into = [&](const RowSink& sink) {
+    options.sink = sink;
+    report = heat(team, temperature, options);
+  };
+  output.empty() ? solve_into([](std::int64_t, std::span<std::byte>) {})
+                 : write_rows(output, temperature.type(), temperature.shape(), solve_into);
+  return report;
+}
+
 }  // namespace
 
 void run(const HeatCommand& command) {
@@ -20,13 +35,21 @@ void run(const HeatCommand& command) {
       built_in ? grid_info(command.job.precision.value_or(Type::float32), command.size) : read_grid_info(command.init);
   const Type type = command.job.precision.value_or(precision_for(info.sample));
 
-  const auto explain = [&](Team& team, const Item&) { return explain_heat(team, type, info.shape, command.options); };
+  Home home = Home::memory;
+  const auto explain = [&](Team& team, const Item&) {
+    const auto limit = static_cast<double>(team.options().memory_bytes);
+    if (limit > 0 && grid_info(type, info.shape).bytes() * least_room > limit) home = Home::rows;
+    return explain_heat(team, type, info.shape, command.options, home);
+  };
   const auto result = [&](const Item&) { return grid_info(type, info.shape); };
-  const auto solve = [&](Team& team, const Item& item) {
-    const AnyArray temperature = built_in ? hot_block(type, info.shape) : read_array(item.input, type);
-    Report report = heat(team, temperature, command.options);
+  const auto solve = [&](Team& team, const Item& item, const Checkpoint& checkpoint) {
+    const AnyArray temperature = built_in ? hot_block(type, info.shape, home) : read_array(item.input, type, home);
+    HeatOptions options = command.options;
+    options.checkpoint = checkpoint;
+    Report report =
+        home == Home::rows ? stream(team, temperature, options, item.output) : heat(team, temperature, options);
+    if (home == Home::memory && !item.output.empty()) write_array(item.output, temperature);
     report.parameters.emplace("precision", std::string(name_of(type)));
-    if (!item.output.empty()) write_array(item.output, temperature);
     return report;
   };
   run_job(command.job, {{.input = command.init, .output = command.job.output, .info = info}}, {explain, result, solve});

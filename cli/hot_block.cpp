@@ -7,11 +7,12 @@ bool in_middle(std::int64_t index, std::int64_t extent) { return index >= extent
 
 /// Adds to `level` the fractional part of each index times the golden ratio, cut to 16 bits so that sums are exact.
 template <class Real>
-void fill(Real* cells, std::int64_t first, std::int64_t last, Real level) {
+void fill(std::span<Real> cells, std::int64_t first, Real level) {
   constexpr std::uint32_t golden_ratio = 0x9e3779b9;
   std::uint32_t phase = static_cast<std::uint32_t>(first) * golden_ratio;
-  for (std::int64_t index = first; index < last; ++index, phase += golden_ratio) {
-    cells[index] = level + static_cast<Real>(static_cast<std::int32_t>(phase >> 16)) / 65536;
+  for (Real& cell : cells) {
+    cell = level + static_cast<Real>(static_cast<std::int32_t>(phase >> 16)) / 65536;
+    phase += golden_ratio;
   }
 }
 
@@ -19,26 +20,30 @@ template <class Real>
 AnyArray hot_block_of(const Shape& shape) {
   Shape extents = shape;
   extents.insert(extents.begin(), max_rank - shape.size(), 1);
-  const std::int64_t width = extents[2];
-  const std::int64_t margin = width / 4;
-
-  Array<Real> array(shape);
-  Real* cells = array.write().data();
-  for (std::int64_t row = 0; row < extents[0] * extents[1]; ++row) {
-    const bool hot = in_middle(row / extents[1], extents[0]) && in_middle(row % extents[1], extents[1]);
-    const std::int64_t first = row * width;
-    const std::int64_t last = first + width;
-    fill<Real>(cells, first, first + margin, 1);
-    fill<Real>(cells, first + margin, last - margin, hot ? 5 : 1);
-    fill<Real>(cells, last - margin, last, 1);
-  }
-  return array;
+  const std::int64_t row_cells = cell_count(shape) / shape[0];
+  return Array<Real>::from_rows(shape, [=](std::int64_t first_row, std::span<Real> cells) {
+    const std::int64_t width = extents[2];
+    const std::int64_t margin = width / 4;
+    for (std::int64_t index = first_row * row_cells; !cells.empty();) {
+      const std::int64_t line = index / width;
+      const std::int64_t x = index % width;
+      const bool hot =
+          in_middle(line / extents[1], extents[0]) && in_middle(line % extents[1], extents[1]) && in_middle(x, width);
+      const std::int64_t end = x < margin ? margin : x < width - margin ? width - margin : width;
+      const std::int64_t alike = std::min(end - x, std::ssize(cells));
+      fill<Real>(cells.first(alike), index, hot ? 5 : 1);
+      cells = cells.subspan(alike);
+      index += alike;
+    }
+  });
 }
 
 }  // namespace
 
-AnyArray hot_block(Type type, const Shape& shape) {
-  return type == Type::float64 ? hot_block_of<double>(shape) : hot_block_of<float>(shape);
+AnyArray hot_block(Type type, const Shape& shape, Home home) {
+  AnyArray array = type == Type::float64 ? hot_block_of<double>(shape) : hot_block_of<float>(shape);
+  if (home == Home::memory) array.read_bytes();
+  return array;
 }
 
 }  // namespace inspan::cli

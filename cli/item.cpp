@@ -8,8 +8,9 @@ Report total_report(const std::vector<Item>& items) {
   Report total;
   for (const Item& item : items) total += item.report;
   std::erase_if(total.parameters, [&](const auto& parameter) {
-    return std::ranges::any_of(
-        items, [&](const Item& item) { return std::ranges::count(item.report.parameters, parameter) == 0; });
+    return std::ranges::any_of(items, [&](const Item& item) {
+      return !item.skipped && std::ranges::count(item.report.parameters, parameter) == 0;
+    });
   });
   return total;
 }

@@ -13,6 +13,7 @@ struct Item {
   ImageInfo info{};
   Plan plan{};
   Report report{};
+  bool skipped = false;  ///< It was finished before the checkpoint.
 };
 
 /// The sum of the items' reports, with the parameters that all of them share.

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "inspan/error.hpp"
 #include "inspan/output_file.hpp"
 #include "json.hpp"
 #include "outputs.hpp"
 #include "progress_bar.hpp"
 #include "summary.hpp"
+#include "units.hpp"
 
 namespace inspan::cli {
 namespace {
@@ -17,15 +19,60 @@ void write_text(const Path& path, const std::string& text) {
   file.commit();
 }
 
-void solve_all(Team& team, std::vector<Item>& items, const Solver& solver, ProgressBar& bar, bool quiet) {
+/// The process itself, its buffers for files and its threads' scratch space.
+constexpr std::int64_t own_bytes = 48'000'000;
+
+TeamOptions team_options(const JobFlags& flags, const std::vector<Item>& items) {
+  TeamOptions options = flags.team;
+  options.trace = !flags.trace.empty();
+  options.wait_to_explain = flags.explain;
+  if (flags.memory_bytes == 0) return options;
+  if (flags.memory_bytes <= own_bytes) {
+    throw InputError(fmt::format("--memory: {} is too little; the program itself needs {}",
+                                 format_bytes(static_cast<double>(flags.memory_bytes)), format_bytes(own_bytes)));
+  }
+  options.memory_bytes = flags.memory_bytes - own_bytes;
+  const Path& output = items.front().output;
+  std::error_code absent;
+  if (!output.empty() && !std::filesystem::is_other(output, absent))
+    options.scratch_folder = std::filesystem::absolute(output).parent_path();
+  if (!flags.scratch.empty()) options.scratch_folder = flags.scratch;
+  return options;
+}
+
+/// The checkpoint of a batch skips the finished inputs unread, so it must know their names.
+Checkpoint open_checkpoint(const JobFlags& flags, const std::vector<Item>& items) {
+  if (flags.checkpoint.path.empty()) return {};
+  if (flags.overwrite && items.size() > 1)
+    throw InputError(
+        "--overwrite with several inputs cannot be resumed, as a result would pass for an input; use another folder");
+  std::string names;
+  for (const Item& item : items) names += items.size() > 1 ? item.output.lexically_normal().string() + '\0' : "";
+  return Checkpoint(flags.checkpoint,
+                    {{"inputs", std::to_string(items.size())},
+                     {"digest of the outputs' names", Checkpoint::digest(std::as_bytes(std::span(names)))}});
+}
+
+/// A device may have failed while the result was read.
+void add_notes(Report& report, const std::vector<DeviceReport>& members) {
+  for (std::size_t m = 0; m < report.devices.size(); ++m) {
+    if (!members[m].note.empty()) report.devices[m].note = members[m].note;
+  }
+}
+
+void solve_all(Team& team, std::vector<Item>& items, const Solver& solver, ProgressBar& bar, const JobFlags& flags) {
+  const Checkpoint checkpoint = open_checkpoint(flags, items);
   for (std::size_t index = 0; index < items.size(); ++index) {
     Item& item = items[index];
     bar.start_item(index, items.size());
-    item.report = solver.solve(team, item);
+    item.skipped = checkpoint.skip_task();
+    if (!item.skipped) item.report = solver.solve(team, item, checkpoint);
+    add_notes(item.report, team.members());
     bar.erase();
-    if (!quiet) fmt::print("{}", describe_item(item));
+    if (!flags.quiet) fmt::print("{}", describe_item(item));
   }
-  if (!quiet) fmt::print("{}", describe_report(total_report(items)));
+  checkpoint.finish();
+  if (!flags.quiet) fmt::print("{}", describe_report(total_report(items)));
 }
 
 }  // namespace
@@ -34,11 +81,9 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
   require_distinct_paths(items, flags);
 
   ProgressBar bar;
-  TeamOptions options = flags.team;
+  TeamOptions options = team_options(flags, items);
   if (!flags.quiet && ProgressBar::has_terminal())
     options.progress = [&](const Progress& progress) { bar.draw(progress); };
-  options.wait_to_explain = flags.explain;
-  options.trace = !flags.trace.empty();
   Team team(options);
   for (Item& item : items) item.plan = solver.explain(team, item);
 
@@ -51,7 +96,7 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
   }
 
   if (!flags.explain) {
-    solve_all(team, items, solver, bar, flags.quiet);
+    solve_all(team, items, solver, bar, flags);
   } else if (!flags.quiet) {
     fmt::print("{}", describe_plans(items));
   }

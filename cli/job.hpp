@@ -13,7 +13,7 @@ struct Solver {
   /// The shape and type of the item's output.
   std::function<ImageInfo(const Item&)> result;
   /// Reads, computes and writes.
-  std::function<Report(Team&, const Item&)> solve;
+  std::function<Report(Team&, const Item&, const Checkpoint&)> solve;
 };
 
 /// Checks every item and every output path before it computes anything. Then it solves the items in turn, or only

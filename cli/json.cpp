@@ -43,6 +43,7 @@ Json encode(const Report& report) {
   return {{"seconds", report.seconds},
           {"gcells_per_s", report.gcells_per_s()},
           {"cell_updates", report.cell_updates},
+          {"passes", report.passes},
           {"parameters", parameters},
           {"devices", encode_each(report.devices)}};
 }
@@ -51,6 +52,8 @@ Json encode(const Plan& plan) {
   return {{"predicted_seconds", plan.seconds},
           {"transfer_seconds", plan.transfer_seconds},
           {"host_bytes", plan.host_bytes},
+          {"scratch_bytes", plan.scratch_bytes},
+          {"passes", plan.passes},
           {"devices", encode_each(plan.devices)}};
 }
 

@@ -45,7 +45,8 @@ void require_distinct_paths(const std::vector<Item>& items, const JobFlags& flag
     if (output != identity(item.input)) refuse(item.output, "it is another of the inputs; choose another folder");
     if (!flags.overwrite) refuse(item.output, "it is the input; choose another path, or add --overwrite");
   }
-  for (const auto& [path, name] : {std::pair(flags.report, "report"), {flags.trace, "trace"}}) {
+  for (const auto& [path, name] :
+       {std::pair(flags.report, "report"), {flags.trace, "trace"}, {flags.checkpoint.path, "checkpoint"}}) {
     if (path.empty()) continue;
     const std::string file = identity(path);
     if (inputs.contains(file)) refuse(path, fmt::format("the {} would replace an input; choose another path", name));

@@ -4,7 +4,7 @@
 
 namespace inspan::cli {
 
-/// Throws InputError if an output, the report or the trace would replace an input or another output.
+/// Throws InputError if an output, the report, the trace or the checkpoint would replace an input or another output.
 /// With `overwrite`, an item's output may be its own input.
 void require_distinct_paths(const std::vector<Item>& items, const JobFlags& flags);
 

@@ -11,6 +11,8 @@ namespace {
 
 std::string line(std::string_view label, std::string_view text) { return fmt::format("{:<11} {}\n", label, text); }
 
+std::string count_of_passes(std::int64_t passes) { return fmt::format("{} pass{}", passes, passes == 1 ? "" : "es"); }
+
 std::string format_value(std::int64_t value) { return std::to_string(value); }
 std::string format_value(double value) { return fmt::format("{:.4g}", value); }
 std::string format_value(const std::string& value) { return value; }
@@ -62,13 +64,15 @@ std::string describe_each(const std::vector<Device>& devices) {
 }  // namespace
 
 std::string describe_item(const Item& item) {
+  if (item.skipped) return describe_input(item) + line("output", item.output.string() + ", from before the checkpoint");
   return describe_input(item) + describe_parameters(item.report) +
          line("output", item.output.empty() ? "not kept; -o FILE keeps it" : item.output.string());
 }
 
 std::string describe_report(const Report& report) {
   const std::string rate = three_figures(report.gcells_per_s());
-  return line("time", fmt::format("{} at {} Gcell/s", format_seconds(report.seconds), rate)) +
+  const std::string passes = report.passes > 0 ? ", streamed in " + count_of_passes(report.passes) : "";
+  return line("time", fmt::format("{} at {} Gcell/s{}", format_seconds(report.seconds), rate, passes)) +
          describe_each(report.devices);
 }
 
@@ -78,7 +82,11 @@ std::string describe_plans(const std::vector<Item>& items) {
   const Plan total = total_plan(items);
   std::string time = format_seconds(total.seconds);
   if (total.transfer_seconds > 0) time += fmt::format(", and {} for transfers", format_seconds(total.transfer_seconds));
-  return text + line("predicted", time) + line("memory", format_bytes(total.host_bytes) + " on the host");
+  if (total.passes > 0)
+    text += line("streamed", fmt::format("{} of up to {} steps", count_of_passes(total.passes), total.pass_steps));
+  std::string memory = format_bytes(total.host_bytes) + " on the host";
+  if (total.scratch_bytes > 0) memory += fmt::format(", and {} in scratch files", format_bytes(total.scratch_bytes));
+  return text + line("predicted", time) + line("memory", memory);
 }
 
 std::string describe_devices(const std::vector<DeviceStatus>& devices) { return describe_each(devices); }

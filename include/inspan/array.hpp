@@ -29,6 +29,7 @@ class AnyArray {
   Type type() const;
   const Shape& shape() const;
   std::int64_t size() const;
+  bool in_memory() const;
 
   /// The cells in C order, to read. The pointer is good until the next run that uses the array.
   const void* read_bytes() const;
@@ -36,6 +37,10 @@ class AnyArray {
   void* write_bytes();
   /// Gives the array's rows as they are when it is called, without loading one that is not in memory.
   RowSource rows() const;
+  /// Shows all rows in order: at once, or a few at a time if the array is not in memory.
+  void visit(const std::function<void(std::int64_t first_row, std::span<const std::byte> cells)>& look) const;
+  /// Changes all rows: at once, or whenever they are read if the array is not in memory.
+  void transform(const std::function<void(std::int64_t first_row, std::span<std::byte> cells)>& change);
 
   const std::shared_ptr<runtime::Storage>& storage() const { return storage_; }
 

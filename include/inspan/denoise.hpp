@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "inspan/checkpoint.hpp"
 #include "inspan/image.hpp"
-#include "inspan/team.hpp"
 
 namespace inspan {
 
@@ -38,6 +38,8 @@ struct DenoiseOptions {
   std::optional<std::int64_t> chroma_steps{};
   /// What to compute in. By default float32, or float64 for samples that float32 cannot hold.
   std::optional<Type> precision{};
+  /// The solver is one task of it.
+  Checkpoint checkpoint{};
 };
 
 /// Denoises every frame and channel in place, and leaves alpha as it is.

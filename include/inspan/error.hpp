@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 
 namespace inspan {
@@ -14,6 +15,18 @@ class Error : public std::runtime_error {
 class InputError : public Error {
  public:
   using Error::Error;
+};
+
+/// TeamOptions::cancel stopped a run.
+class Cancelled : public Error {
+ public:
+  explicit Cancelled(std::int64_t steps) : Error("the run was cancelled"), steps_(steps) {}
+
+  /// The steps of that run whose result its arrays hold.
+  std::int64_t steps() const { return steps_; }
+
+ private:
+  std::int64_t steps_;
 };
 
 }  // namespace inspan

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "inspan/team.hpp"
+#include "inspan/checkpoint.hpp"
 
 namespace inspan {
 
@@ -28,6 +28,10 @@ struct HeatOptions {
   std::optional<double> fourier{};
   HeatBoundary boundary = HeatBoundary::fixed;
   Underflow underflow = Underflow::automatic;
+  /// Gets the result, as a Sink does.
+  RowSink sink{};
+  /// The solver is one task of it.
+  Checkpoint checkpoint{};
 };
 
 /// Takes explicit steps u' = u + fourier * (sum of the 2N neighbours - 2N u), in place, on a float32 or float64 grid.
@@ -36,7 +40,7 @@ struct HeatOptions {
 Report heat(Team& team, const AnyArray& temperature, const HeatOptions& options = {});
 
 /// Checks the options as heat() does and predicts its run, with no grid.
-Plan explain_heat(Team& team, Type type, const Shape& shape, const HeatOptions& options = {});
+Plan explain_heat(Team& team, Type type, const Shape& shape, const HeatOptions& options = {}, Home home = Home::memory);
 
 /// One step. Its arguments are the grid and the Fourier number.
 const Kernel& heat_kernel(Type type, int rank, HeatBoundary boundary);

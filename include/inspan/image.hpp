@@ -107,10 +107,14 @@ Image read_image(const std::filesystem::path& path, std::string_view axes = {});
 void write_image(const std::filesystem::path& path, const Image& image);
 
 /// Reads a file of one grid as float32 or float64 cells: straight into the array if the file has that type.
-/// Throws InputError, with its position, at a value that is not finite.
-AnyArray read_array(const std::filesystem::path& path, Type type);
-/// Writes straight from the array's memory.
+/// Throws InputError, with its position, at a value that is not finite. With Home::rows it keeps the file open, and
+/// reads and checks rows only when they are needed.
+AnyArray read_array(const std::filesystem::path& path, Type type, Home home = Home::memory);
+/// Writes straight from the array's memory, or a few rows at a time if it is not in memory.
 void write_array(const std::filesystem::path& path, const AnyArray& array);
+/// Writes the grid that `produce` gives to the sink.
+void write_rows(const std::filesystem::path& path, Type type, const Shape& shape,
+                const std::function<void(const RowSink&)>& produce);
 
 /// The header that read_array sees, in which every axis that the file does not name is one of space.
 ImageInfo read_grid_info(const std::filesystem::path& path);

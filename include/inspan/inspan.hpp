@@ -2,6 +2,7 @@
 
 // The kernel language and the team. The solvers and files have headers of their own.
 #include "inspan/array.hpp"
+#include "inspan/checkpoint.hpp"
 #include "inspan/devices.hpp"
 #include "inspan/energy.hpp"
 #include "inspan/error.hpp"

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 
@@ -11,8 +12,14 @@ namespace inspan {
 /// A symbolic link is followed, and a device or a pipe is written in place.
 class OutputFile {
  public:
+  enum class Kind : bool {
+    ordinary,
+    /// It is on the disk before it takes its name. All its drafts have one name, so killed writers leave one at most.
+    checkpoint,
+  };
+
   /// Throws InputError if the file cannot be created.
-  explicit OutputFile(std::filesystem::path path);
+  explicit OutputFile(std::filesystem::path path, Kind kind = Kind::ordinary);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   /// Removes what was not committed.
@@ -32,9 +39,12 @@ class OutputFile {
 
  private:
   void open_temporary();
+  void flush();
   void release() noexcept;
 
   std::filesystem::path path_;
+  Kind kind_;
+  std::int64_t unflushed_bytes_ = 0;
   std::filesystem::path target_;
   std::filesystem::path temporary_;
   std::atomic<const char*>* registration_ = nullptr;

@@ -34,6 +34,7 @@ struct Report {
   std::vector<std::vector<double>> probes;
   /// How often the grid was streamed through the devices; 0 if it was resident.
   std::int64_t passes = 0;
+  std::int64_t steps = 0;
 
   double gcells_per_s() const { return seconds > 0 ? 1e-9 * cell_updates / seconds : 0; }
 

@@ -11,6 +11,9 @@
 // called at once, nor two sinks, but a source and a sink may be. An exception from either ends the run.
 namespace inspan {
 
+/// Where a job's arrays are: in memory, or made by AnyArray::from_rows with their results going to sinks.
+enum class Home : std::uint8_t { memory, rows };
+
 /// Fills `cells` with the rows from `first_row` on. It may be asked for any rows, more than once, and gives the same.
 using RowSource = std::function<void(std::int64_t first_row, std::span<std::byte> cells)>;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <memory>
 #include <string>
 #include <variant>
@@ -29,9 +30,6 @@ enum class Way : std::uint8_t {
   streamed,
 };
 
-/// Where a job's arrays are: in memory, or made by AnyArray::from_rows with their results going to sinks.
-enum class Home : std::uint8_t { memory, rows };
-
 struct TeamOptions {
   /// Names with commas between them: `cpu`, `cpu@0-7`, `cuda:0`, `interpreter`. A device may be listed twice.
   /// Empty means every usable device, with a GPU opened only for a job that repays it.
@@ -53,6 +51,8 @@ struct TeamOptions {
   int fused_steps = 0;
   /// Called on the thread that started the run. An exception from it ends the run.
   std::function<void(const Progress&)> progress{};
+  /// Asked on that thread several times a second. If it says yes, the run throws Cancelled.
+  std::function<bool()> cancel{};
   /// Records what each device does, for Team::trace.
   bool trace = false;
   /// The most of the host's memory that a run may hold: those of its arrays that are in memory, its buffers, and
@@ -98,6 +98,9 @@ struct Run {
   std::int64_t snapshot_every = 0;
   std::function<void(std::int64_t)> snapshot{};
   std::vector<Sink> sinks{};
+  /// Returns after about this long, with at least one step taken, if steps are still left. Report::steps tells how far
+  /// it came. Such a run has no reductions, and feeds no sinks.
+  double pause_seconds = std::numeric_limits<double>::infinity();
 };
 
 /// What a run binds to a kernel's argument: an array, a scalar, or a table with a value for each step.
@@ -152,6 +155,8 @@ class Team {
   void set_shares(std::vector<double> shares);
 
   const TeamOptions& options() const;
+  /// The names and notes of the devices that it has opened. One may fail after its last run, while an array is read.
+  std::vector<DeviceReport> members();
 
   /// Locks an array's cells in the host's memory for as long as the array lasts, so that GPUs reach them at the full
   /// rate of their links, with no help from the cores. It opens the team's GPUs, and without any does nothing.

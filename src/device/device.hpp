@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -136,6 +138,23 @@ class Device {
   virtual std::shared_ptr<Event> record(Queue queue) = 0;
   /// Holds later work on the queue until an event of this device has passed. It does not block the caller.
   virtual void wait(Queue queue, const Event& event) = 0;
+
+  /// Why it gets no more work; empty while it does.
+  std::string loss() const {
+    const std::lock_guard lock(losing_);
+    return loss_;
+  }
+  bool is_lost() const { return lost_; }
+  /// Only the first cause is kept.
+  void give_up(const std::string& cause) {
+    const std::lock_guard lock(losing_);
+    if (!lost_.exchange(true)) loss_ = cause;
+  }
+
+ private:
+  mutable std::mutex losing_;
+  std::atomic<bool> lost_{false};
+  std::string loss_;
 };
 
 }  // namespace inspan::device

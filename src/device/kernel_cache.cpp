@@ -1,12 +1,9 @@
 #include "device/kernel_cache.hpp"
 
-#define XXH_INLINE_ALL
-#include <fmt/format.h>
-#include <xxhash.h>
-
 #include <algorithm>
 #include <tuple>
 
+#include "base/hash.hpp"
 #include "inspan/error.hpp"
 
 namespace inspan::device {
@@ -15,12 +12,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view extension = ".kernel";
-constexpr std::size_t digest_size = 32;
+constexpr std::size_t digest_size = Hash::digits;
 
-std::string digest(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
+std::string digest(std::string_view bytes) { return Hash().add(bytes).text(); }
 
 std::string file_name(std::string_view key) { return digest(key).append(extension); }
 

@@ -117,19 +117,68 @@ class ImageFile {
   AnyArray array() {
     const ImageInfo info = grid_info();
     Array<Real> array = naming_the_file([&] { return Array<Real>(info.shape); });
-    const std::span<Real> cells = array.write();
-    if (is_float(info.sample) && size_of(info.sample) == sizeof(Real)) {
-      reader_->read(std::as_writable_bytes(cells));
-      const auto bad = std::ranges::find_if_not(cells, [](Real value) { return std::isfinite(value); });
-      if (bad != cells.end()) naming_the_file([&] { io::refuse_value(*bad, bad - cells.begin(), info.shape); });
+    if (reader_->why_only_whole().empty()) {
+      read_cells(info, 0, array.write());
+    } else if (holds<Real>(info)) {
+      reader_->read(std::as_writable_bytes(array.write()));
+      require_finite(info, 0, array.read());
     } else {
       const Image stored = image(info);
-      naming_the_file([&] { stored.widen({}, cells); });
+      naming_the_file([&] { stored.widen({}, array.write()); });
     }
     return array;
   }
 
+  template <class Real>
+  static AnyArray rows(const std::shared_ptr<const ImageFile>& file) {
+    const ImageInfo info = file->grid_info();
+    if (const std::string reason = file->reader_->why_only_whole(); !reason.empty())
+      file->file_.fail("it does not fit in the memory that is allowed, and " + reason);
+    const std::int64_t row_cells = cell_count(info.shape) / info.shape[0];
+    return Array<Real>::from_rows(info.shape, [=](std::int64_t first_row, std::span<Real> cells) {
+      file->read_cells(info, first_row * row_cells, cells);
+    });
+  }
+
  private:
+  template <class Real>
+  static bool holds(const ImageInfo& info) {
+    return is_float(info.sample) && size_of(info.sample) == sizeof(Real);
+  }
+
+  template <class Real>
+  void require_finite(const ImageInfo& info, std::int64_t first, std::span<const Real> cells) const {
+    // Unlike a search, a count is vectorised.
+    const auto is_bad = [](Real value) { return !(std::abs(value) <= std::numeric_limits<Real>::max()); };
+    if (std::ranges::count_if(cells, is_bad) == 0) return;
+    const auto bad = std::ranges::find_if(cells, is_bad);
+    naming_the_file([&] { io::refuse_value(*bad, first + (bad - cells.begin()), info.shape); });
+  }
+
+  /// A piece at a time, which is still in the cache when it is checked or widened.
+  template <class Real>
+  void read_cells(const ImageInfo& info, std::int64_t first, std::span<Real> cells) const {
+    constexpr std::size_t piece_cells = 1 << 16;
+    std::vector<std::byte> stored;
+    for (std::size_t done = 0; done < cells.size(); done += piece_cells, first += piece_cells) {
+      const std::span<Real> piece = cells.subspan(done, std::min(piece_cells, cells.size() - done));
+      if (holds<Real>(info)) {
+        reader_->read_part(first, std::as_writable_bytes(piece));
+        require_finite<Real>(info, first, piece);
+        continue;
+      }
+      stored.resize(piece.size() * size_of(info.sample));
+      reader_->read_part(first, stored);
+      naming_the_file([&] {
+        io::visit(info.sample, [&]<class Stored>(Stored) {
+          const auto* samples = reinterpret_cast<const Stored*>(stored.data());
+          for (std::int64_t i = 0; i < std::ssize(piece); ++i)
+            piece[i] = io::widen<Real>(samples[i], first + i, info.shape);
+        });
+      });
+    }
+  }
+
   template <class Action>
   std::invoke_result_t<Action> naming_the_file(Action action) const {
     try {
@@ -139,7 +188,7 @@ class ImageFile {
     }
   }
 
-  io::InputFile file_;
+  InputFile file_;
   std::unique_ptr<io::Reader> reader_;
 };
 
@@ -159,16 +208,38 @@ Image read_image(const Path& path, std::string_view axes) {
 
 void write_image(const Path& path, const Image& image) { write_samples(path, image.info(), image.bytes()); }
 
-AnyArray read_array(const Path& path, Type type) {
+AnyArray read_array(const Path& path, Type type, Home home) {
   if (!is_float(type)) throw InputError(fmt::format("read_array gives float32 or float64, not {}", name_of(type)));
-  ImageFile file(path);
-  return type == Type::float32 ? file.array<float>() : file.array<double>();
+  const auto file = std::make_shared<ImageFile>(path);
+  if (home == Home::rows) return type == Type::float32 ? ImageFile::rows<float>(file) : ImageFile::rows<double>(file);
+  return type == Type::float32 ? file->array<float>() : file->array<double>();
 }
 
 void write_array(const Path& path, const AnyArray& array) {
+  if (!array.in_memory()) {
+    return write_rows(path, array.type(), array.shape(),
+                      [&](const RowSink& sink) { copy_rows(array.type(), array.shape(), array.rows(), sink); });
+  }
   const auto size = static_cast<std::size_t>(array.size() * size_of(array.type()));
   write_samples(path, grid_info(array.type(), array.shape()),
                 {static_cast<const std::byte*>(array.read_bytes()), size});
+}
+
+void write_rows(const Path& path, Type type, const Shape& shape, const std::function<void(const RowSink&)>& produce) {
+  const ImageInfo info = grid_info(type, shape);
+  const io::Format& format = format_to_write(path, info);
+  if (format.write_header == nullptr)
+    throw InputError(fmt::format("cannot write {} a few rows at a time; use .npy", path.string()));
+  OutputFile file(path);
+  format.write_header(file, info);
+  double bytes = 0;
+  produce([&](std::int64_t /*first_row*/, std::span<std::byte> cells) {
+    file.write(cells);
+    bytes += static_cast<double>(cells.size());
+  });
+  if (bytes != info.bytes())
+    throw InputError(fmt::format("cannot write {}: it takes {} bytes, but got {}", path.string(), info.bytes(), bytes));
+  file.commit();
 }
 
 ImageInfo read_grid_info(const Path& path) { return ImageFile(path).grid_info(); }

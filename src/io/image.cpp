@@ -71,11 +71,7 @@ void widen_layer(const Image& image, Layer layer, std::span<Real> cells) {
   io::visit(image.info().sample, [&]<class Stored>(Stored) {
     const auto* samples = reinterpret_cast<const Stored*>(image.bytes().data());
     placement.for_each([&](std::int64_t cell, std::int64_t index) {
-      const auto value = static_cast<double>(samples[index]);
-      if constexpr (!std::integral<Stored>) {
-        if (!(std::abs(value) <= std::numeric_limits<Real>::max())) io::refuse_value(value, index, image.info().shape);
-      }
-      cells[cell] = static_cast<Real>(value);
+      cells[cell] = io::widen<Real>(samples[index], index, image.info().shape);
     });
   });
 }

@@ -8,6 +8,7 @@
 #include <charconv>
 
 #include "io/format.hpp"
+#include "io/sample.hpp"
 
 namespace inspan::io {
 namespace {
@@ -143,26 +144,36 @@ class NpyReader final : public Reader {
   ImageInfo info() const override { return info_; }
 
   void read(std::span<std::byte> samples) override {
-    switch (size_of(info_.sample)) {
-      case 1: return read_words<1>(samples);
-      case 2: return read_words<2>(samples);
-      case 4: return read_words<4>(samples);
-      default: return read_words<8>(samples);
-    }
+    if (!is_transposed()) return read_part(0, samples);
+    as_words(samples, [&](auto words) { read_transposed(words); });
+    to_host_order(samples);
+  }
+
+  std::string why_only_whole() const override {
+    return is_transposed() ? "it is in Fortran order; save numpy.ascontiguousarray of it" : "";
+  }
+
+  void read_part(std::int64_t first, std::span<std::byte> samples) const override {
+    file_.read_at(file_.position() + first * size_of(info_.sample), samples);
+    to_host_order(samples);
   }
 
  private:
-  template <std::size_t Size>
-  void read_words(std::span<std::byte> samples) {
-    using Word = std::array<std::byte, Size>;
-    const std::span words(reinterpret_cast<Word*>(samples.data()), samples.size() / Size);
-    if (fortran_order_) {
-      read_transposed(words);
-    } else {
-      file_.read(samples);
-    }
+  bool is_transposed() const { return fortran_order_ && info_.shape.size() > 1; }
+
+  template <class Action>
+  void as_words(std::span<std::byte> samples, Action action) const {
+    visit(info_.sample, [&](auto sample) {
+      using Word = std::array<std::byte, sizeof sample>;
+      action(std::span(reinterpret_cast<Word*>(samples.data()), samples.size() / sizeof sample));
+    });
+  }
+
+  void to_host_order(std::span<std::byte> samples) const {
     if (!big_endian_) return;
-    for (Word& word : words) std::reverse(word.begin(), word.end());
+    as_words(samples, [](auto words) {
+      for (auto& word : words) std::reverse(word.begin(), word.end());
+    });
   }
 
   /// Goes through a small buffer, so that a large file needs no second copy.
@@ -183,7 +194,7 @@ class NpyReader final : public Reader {
   bool fortran_order_ = false;
 };
 
-void write_npy(OutputFile& file, const ImageInfo& info, std::span<const std::byte> samples) {
+void write_header(OutputFile& file, const ImageInfo& info) {
   std::string text =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   size_of(info.sample) == 1 ? '|' : '<', type_codes.at(static_cast<std::size_t>(info.sample)),
@@ -194,6 +205,10 @@ void write_npy(OutputFile& file, const ImageInfo& info, std::span<const std::byt
   const std::string version_and_length{1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};
   const std::string header = std::string(magic) + version_and_length + text;
   file.write(std::as_bytes(std::span(header)));
+}
+
+void write_npy(OutputFile& file, const ImageInfo& info, std::span<const std::byte> samples) {
+  write_header(file, info);
   file.write(samples);
 }
 
@@ -204,6 +219,7 @@ extern const Format npy_format{
     .open = [](InputFile& file) -> std::unique_ptr<Reader> { return std::make_unique<NpyReader>(file); },
     .objection = [](const ImageInfo&) { return std::string(); },
     .write = write_npy,
+    .write_header = write_header,
 };
 
 }  // namespace inspan::io

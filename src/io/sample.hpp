@@ -63,4 +63,14 @@ Stored saturate(double value) {
 /// Throws InputError for the value at this C-order index, which is not finite or not finite as a float32.
 [[noreturn]] void refuse_value(double value, std::int64_t index, const Shape& shape);
 
+/// The sample at this C-order index, which is refused unless it is finite as a Real.
+template <class Real, class Stored>
+Real widen(Stored sample, std::int64_t index, const Shape& shape) {
+  const auto value = static_cast<double>(sample);
+  if constexpr (!std::integral<Stored>) {
+    if (!(std::abs(value) <= std::numeric_limits<Real>::max())) refuse_value(value, index, shape);
+  }
+  return static_cast<Real>(value);
+}
+
 }  // namespace inspan::io

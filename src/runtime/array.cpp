@@ -53,6 +53,8 @@ Type AnyArray::type() const { return storage_->type(); }
 const Shape& AnyArray::shape() const { return storage_->shape(); }
 std::int64_t AnyArray::size() const { return cell_count(shape()); }
 
+bool AnyArray::in_memory() const { return storage_->in_memory(); }
+
 const void* AnyArray::read_bytes() const {
   storage_->set_last_used_by_host(true);
   return storage_->bring_home();
@@ -65,6 +67,19 @@ void* AnyArray::write_bytes() {
 }
 
 RowSource AnyArray::rows() const { return std::bind_front(&runtime::Storage::read_rows, storage_); }
+
+void AnyArray::visit(const std::function<void(std::int64_t, std::span<const std::byte>)>& look) const {
+  if (!in_memory()) return copy_rows(type(), shape(), rows(), look);
+  look(0, std::span(storage_->bring_home(), storage_->bytes()));
+}
+
+void AnyArray::transform(const std::function<void(std::int64_t, std::span<std::byte>)>& change) {
+  if (in_memory()) return change(0, std::span(static_cast<std::byte*>(write_bytes()), storage_->bytes()));
+  storage_->set_source([source = storage_->source(), change](std::int64_t first_row, std::span<std::byte> cells) {
+    source(first_row, cells);
+    change(first_row, cells);
+  });
+}
 
 void copy_rows(Type type, const Shape& shape, const RowSource& source, const RowSink& sink) {
   constexpr std::int64_t block_bytes = 1 << 20;

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "device/discovery.hpp"
-#include "inspan/error.hpp"
+#include "runtime/failure.hpp"
 
 namespace inspan::runtime {
 namespace {
@@ -17,6 +17,10 @@ constexpr std::size_t most_known_kernels = 128;
 constexpr std::int64_t least_memory_for_accelerators = 800'000'000;
 
 }  // namespace
+
+std::string Member::note() const {
+  return device->is_lost() ? "failed, and the others did its work: " + device->loss() : device->hardware().problem;
+}
 
 void Rendition::request(std::int64_t steps, Code::Effort effort) {
   for (Code& pass : code) pass.request(steps, effort);
@@ -87,6 +91,34 @@ void Crew::await_accelerators() {
 void Crew::admit_accelerators() {
   if (!accelerators_.valid() || accelerators_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
   for (auto& device : accelerators_.get()) members.push_back({std::move(device)});
+}
+
+std::vector<std::shared_ptr<Device>> Crew::devices() const {
+  std::vector<std::shared_ptr<Device>> all(members.size());
+  std::ranges::transform(members, all.begin(), &Member::device);
+  return all;
+}
+
+int Crew::living() const {
+  return static_cast<int>(std::ranges::count_if(members, [](const Member& one) { return !one.device->is_lost(); }));
+}
+
+bool Crew::give_up(const DeviceFailure& failure) {
+  const auto failed = std::ranges::find(members, failure.device(), [](const Member& one) { return one.device.get(); });
+  if (failed == members.end() || failed->device->is_lost() || living() == 1) return false;
+  failed->device->give_up(failure.cause());
+  *failed = {failed->device};
+  return true;
+}
+
+std::int64_t Crew::free_bytes(int member) {
+  Device& device = *members[member].device;
+  try {
+    return device.is_lost() ? 0 : blaming(device, [&] { return device.available_bytes(); });
+  } catch (const DeviceFailure& failure) {
+    if (!give_up(failure)) throw;
+    return 0;
+  }
 }
 
 Step& Crew::step(const Kernel& kernel, const Shape& shape, bool reductions, bool points) {

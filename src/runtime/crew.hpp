@@ -9,12 +9,18 @@
 
 namespace inspan::runtime {
 
+class DeviceFailure;
+class Journal;
+
 struct Member {
   std::shared_ptr<Device> device;
   Reserve reserve{};
   // For streamed runs: in its own memory, and on the host.
   Reserve chunks{};
   Reserve pieces{};
+
+  /// Why it is slower than it could be, or has been given up.
+  std::string note() const;
 };
 
 /// A kernel's step on one member.
@@ -67,6 +73,14 @@ class Crew {
   /// Makes members of those that have opened since.
   void admit_accelerators();
 
+  std::vector<std::shared_ptr<Device>> devices() const;
+  /// The members that have not been given up.
+  int living() const;
+  /// Gives the failed member no more work. False if it is the last one, or none of this team's.
+  bool give_up(const DeviceFailure& failure);
+  /// Of a member's memory. One that cannot tell is given up, and has none.
+  std::int64_t free_bytes(int member);
+
   /// The step for a grid of this shape. It stays valid until the next call.
   Step& step(const Kernel& kernel, const Shape& shape, bool reductions, bool points);
 
@@ -80,6 +94,9 @@ class Crew {
   std::vector<double> weights;
   /// With Balance::measured, the time that has gone into measuring.
   double measured_seconds = 0;
+  std::weak_ptr<Journal> journal;
+  /// The least work between two backups of an array.
+  double backup_seconds = 10;
   std::recursive_mutex turn;
   bool running = false;
 
@@ -96,7 +113,7 @@ class Crew {
   std::list<Known> known_;  ///< The one last used comes first.
 };
 
-Report execute(Crew& crew, const Kernel& kernel, const Job& job);
+Report execute(Crew& crew, const Job& job);
 Plan explain(Crew& crew, const Kernel& kernel, std::int64_t steps, const Shape& shape, Home home);
 
 }  // namespace inspan::runtime

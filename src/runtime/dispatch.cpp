@@ -15,11 +15,18 @@ constexpr double worth_loading_seconds = 3e-3;
 constexpr double worth_compiling_seconds = 0.06;
 constexpr double worth_a_started_accelerator_seconds = 0.03;
 
-std::vector<double> fixed_weights(const Crew& crew) {
+std::vector<double> given_weights(const Crew& crew) {
   if (!crew.options.shares.empty()) return crew.options.shares;
   if (crew.options.balance == Balance::equal) return std::vector<double>(crew.members.size(), 1);
   if (crew.has_measured()) return crew.weights;
   return {};
+}
+
+/// The shares of members that cannot work go to the others.
+std::vector<double> fixed_weights(const Crew& crew, const std::vector<plan::Runner>& runners) {
+  std::vector<double> weights = given_weights(crew);
+  for (int m = 0; m < count(weights); ++m) weights[m] *= runners[m].rate > 0 ? 1 : 0;
+  return std::ranges::any_of(weights, [](double weight) { return weight > 0; }) ? weights : std::vector<double>{};
 }
 
 /// What crosses a border, one way, for each step.
@@ -43,6 +50,7 @@ Readiness survey(const Crew& crew, Step& step, const Stretch& stretch) {
 
 bool will_compile(const Crew& crew, const Step& step, const Readiness& readiness, int member) {
   return !readiness.compiled[member] && step.members[member].failure().empty() &&
+         !crew.members[member].device->is_lost() &&
          crew.members[member].device->hardware().style != device::Style::interpreted;
 }
 
@@ -78,34 +86,36 @@ void call_for_help(Crew& crew, Step& step, const Stretch& stretch) {
 
 Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
   const auto request = [&](Effort effort) {
-    for (Rendition& member : step.members) member.request(stretch.steps, effort);
+    for (int m = 0; m < count(step.members); ++m) {
+      if (!crew.members[m].device->is_lost()) step.members[m].request(stretch.steps, effort);
+    }
     return survey(crew, step, stretch);
   };
   Readiness readiness = survey(crew, step, stretch);
   const auto worth = [&](double seconds) { return step.seconds + seconds_ahead(readiness, stretch) > seconds; };
-  const auto all_compiled = [&] {
-    return std::find(readiness.compiled.begin(), readiness.compiled.end(), false) == readiness.compiled.end();
-  };
+  const auto all_compiled = [&] { return compilers(crew, step, readiness) == 0; };
   // A split that is kept for good must not rest on the interpreter's rate.
   const bool on_trial =
-      crew.options.balance == Balance::measured && crew.members.size() > 1 && fixed_weights(crew).empty();
+      crew.options.balance == Balance::measured && crew.members.size() > 1 && given_weights(crew).empty();
   wait = wait || on_trial || crew.options.wait_for_compiler || std::isinf(seconds_ahead(readiness, stretch));
   if (!all_compiled() && worth(worth_loading_seconds)) readiness = request(Effort::cached);
   if (!all_compiled() && (wait || worth(worth_compiling_seconds))) readiness = request(Effort::background);
   if (!all_compiled() && wait) readiness = request(Effort::wait);
 
-  const std::vector<double> fixed = fixed_weights(crew);
-  const bool all_must_work = !fixed.empty() || crew.options.balance == Balance::measured || crew.members.size() == 1;
+  const std::vector<double> fixed = given_weights(crew);
+  const bool all_must_work = !fixed.empty() || crew.options.balance == Balance::measured;
+  std::string failure;
   for (int m = 0; m < count(step.members); ++m) {
     Rendition& member = step.members[m];
-    if (all_must_work && readiness.runners[m].rate == 0 && (fixed.empty() || fixed[m] > 0)) {
+    const Device& device = *crew.members[m].device;
+    if (!device.is_lost() && all_must_work && readiness.runners[m].rate == 0 && (fixed.empty() || fixed[m] > 0)) {
       member.request(stretch.steps, Effort::wait);
       readiness = survey(crew, step, stretch);
-      if (readiness.runners[m].rate == 0) throw Error(member.failure());
     }
-    if (crew.options.wait_for_compiler && !member.failure().empty()) throw Error(member.failure());
+    if (crew.options.wait_for_compiler && !device.is_lost() && !member.failure().empty()) throw Error(member.failure());
+    if (failure.empty()) failure = device.is_lost() ? device.hardware().name + ": " + device.loss() : member.failure();
   }
-  if (std::isinf(seconds_ahead(readiness, stretch))) throw Error(step.members.front().failure());
+  if (std::isinf(seconds_ahead(readiness, stretch))) throw Error(failure);
 
   if (worth(worth_compiling_seconds)) readiness.compilers = compilers(crew, step, readiness);
   return readiness;
@@ -114,7 +124,7 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
 plan::Runner runner_of(const Crew& crew, Step& step, int member, const Stretch& stretch, bool compiled) {
   Rendition& rendition = step.members[member];
   Code& code = rendition.code.front();
-  if (!compiled && !code.can_interpret()) return {};
+  if ((!compiled && !code.can_interpret()) || crew.members[member].device->is_lost()) return {};
   const std::int64_t rows = stretch.shape[0];
   const double seconds = rendition.seconds(internal_extent(stretch.shape), stretch.steps, compiled);
   plan::Runner runner{.rate = static_cast<double>(rows) * static_cast<double>(stretch.steps) / seconds,
@@ -139,7 +149,7 @@ std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& b
                                        const Stretch& stretch, std::vector<plan::Runner> runners,
                                        const Residence& residence) {
   const std::int64_t rows = stretch.shape[0];
-  std::vector<double> weights = runners.size() == 1 ? std::vector{1.0} : fixed_weights(crew);
+  std::vector<double> weights = runners.size() == 1 ? std::vector{1.0} : fixed_weights(crew, runners);
   const bool fixed = !weights.empty();
   if (!fixed) weights = crew.weights;
   if (!weights.empty()) weights.resize(runners.size());

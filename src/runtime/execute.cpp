@@ -8,13 +8,8 @@ namespace {
 
 class Execution {
  public:
-  Execution(Crew& crew, const Kernel& kernel, const Job& job)
-      : crew_(crew),
-        kernel_(kernel),
-        job_(job),
-        ledger_(crew, job),
-        resident_(crew, job, ledger_),
-        streamed_(crew, job, ledger_) {
+  Execution(Crew& crew, const Job& job)
+      : crew_(crew), job_(job), ledger_(crew, job), resident_(crew, job, ledger_), streamed_(crew, job, ledger_) {
     if (ledger_.timeline().on()) watch_copies(std::bind_front(&Ledger::trace_copy, &ledger_));
   }
   Execution(const Execution&) = delete;
@@ -23,34 +18,48 @@ class Execution {
 
   Report run() {
     const Run& run = job_.run;
-    while (ledger_.steps_left() > 0) {
+    while (ledger_.steps_left() > 0 && !ledger_.should_pause()) {
+      ledger_.poll();
       crew_.admit_accelerators();
+      const std::int64_t before = ledger_.next_step();
       advance(next_step(), ledger_.steps_alike());
-      if (run.snapshot && ledger_.next_step() % run.snapshot_every == 0) {
+      if (run.snapshot && ledger_.next_step() > before && ledger_.next_step() % run.snapshot_every == 0) {
         return_borrowed();
         run.snapshot(ledger_.next_step());
       }
     }
     return_borrowed();
-    streamed_.feed_sinks();
+    if (ledger_.steps_left() == 0) streamed_.feed_sinks();
     return ledger_.close();
   }
 
-  void return_borrowed() {
-    for (Storage* array : job_.fields) {
-      if (!array->borrowed()) continue;
-      array->bring_home();
-      array->forget_copies();
-    }
+  std::int64_t steps_taken() const { return job_.run.steps - ledger_.steps_left(); }
+
+  /// A caller that stopped the run finds a whole number of steps in its memory.
+  void stop() {
+    crew_.expectation = {};
+    return_borrowed();
   }
 
  private:
+  /// The updated arrays come first, since a journal that ends with them needs no copy of the others.
+  void return_borrowed() {
+    for (const bool updated : {true, false}) {
+      for (int f = 0; f < count(job_.fields); ++f) {
+        Storage& array = *job_.fields[f];
+        if (!array.borrowed() || job_.trace.fields[f].updated != updated) continue;
+        array.bring_home();
+        array.forget_copies();
+      }
+    }
+  }
+
   void watch_copies(const Storage::Watcher& watcher) {
     for (Storage* array : job_.fields) array->watch_copies(watcher);
   }
 
   /// With a rendition for each present member.
-  Step& next_step() { return crew_.step(kernel_, job_.shape, ledger_.reducing(), !job_.sites.empty()); }
+  Step& next_step() { return crew_.step(job_.kernel, job_.shape, ledger_.reducing(), !job_.sites.empty()); }
 
   /// Takes some of the steps, and enters what it took in the ledger.
   void advance(Step& step, std::int64_t steps) {
@@ -86,14 +95,14 @@ class Execution {
   }
 
   void tune(Step& step) {
-    for (Rendition& member : step.members) {
-      for (Code& code : member.code)
+    for (int m = 0; m < count(step.members); ++m) {
+      if (crew_.members[m].device->is_lost()) continue;
+      for (Code& code : step.members[m].code)
         code.tune(internal_extent(job_.shape), uniforms(job_, code.pass(), ledger_.next_step(), 1));
     }
   }
 
   Crew& crew_;
-  const Kernel& kernel_;
   const Job& job_;
   Ledger ledger_;
   Resident resident_;
@@ -102,14 +111,16 @@ class Execution {
 
 }  // namespace
 
-Report execute(Crew& crew, const Kernel& kernel, const Job& job) {
-  Execution execution(crew, kernel, job);
+Report execute(Crew& crew, const Job& job) {
+  Execution execution(crew, job);
   try {
     return execution.run();
+  } catch (const Cancelled&) {
+    execution.stop();
+    // A streamed pass may have had to end first.
+    throw Cancelled(execution.steps_taken());
   } catch (...) {
-    // A caller that stopped the run finds a whole number of steps in its memory.
-    crew.expectation = {};
-    execution.return_borrowed();
+    execution.stop();
     throw;
   }
 }

@@ -110,7 +110,7 @@ void validate_halos(const Holdings& holdings) {
 }
 
 /// No memory may be freed while a device still works, even if the epoch has failed.
-std::exception_ptr feed(Feeder& feeder, const Device& device, std::deque<Mailbox>& boxes) {
+std::exception_ptr feed(Feeder& feeder, Device& device, std::deque<Mailbox>& boxes) {
   std::exception_ptr failure;
   try {
     blaming(device, [&] { feeder.run(); });

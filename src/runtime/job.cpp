@@ -110,6 +110,7 @@ void check_run(const Run& run) {
   if (run.steps < 0 || run.steps > most_steps || run.first_step < -most_steps || run.first_step > most_steps) {
     throw InputError(fmt::format("cannot take {} steps from step {}", run.steps, run.first_step));
   }
+  if (!(run.pause_seconds >= 0)) throw InputError(fmt::format("cannot pause after {} seconds", run.pause_seconds));
   if (run.snapshot_every < 0 || (run.snapshot_every > 0) != static_cast<bool>(run.snapshot)) {
     throw InputError("snapshots need both a function and a positive snapshot_every");
   }
@@ -117,7 +118,8 @@ void check_run(const Run& run) {
 
 }  // namespace
 
-Job::Job(const ir::Trace& trace, const Run& run, const std::vector<Argument>& arguments) : trace(trace), run(run) {
+Job::Job(const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments)
+    : kernel(kernel), trace(*kernel.trace()), run(run), arguments(arguments) {
   check_run(run);
   if (arguments.size() != trace.argument_is_field.size()) {
     throw InputError(

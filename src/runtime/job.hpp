@@ -10,15 +10,17 @@ namespace inspan::runtime {
 /// A kernel with its arguments, checked against one another. It refers to what it was made from.
 struct Job {
   /// Throws InputError.
-  Job(const ir::Trace& trace, const Run& run, const std::vector<Argument>& arguments);
+  Job(const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments);
 
   struct ParamValue {
     ir::Bits scalar = 0;
     const std::vector<double>* table = nullptr;
   };
 
+  const Kernel& kernel;
   const ir::Trace& trace;
   const Run& run;
+  const std::vector<Argument>& arguments;
   std::vector<Storage*> fields;
   std::vector<ParamValue> params;
   Shape shape;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "inspan/error.hpp"
+
 namespace inspan::runtime {
 
 Ledger::Ledger(Crew& crew, const Job& job)
@@ -70,6 +72,11 @@ void Ledger::enter(Step& step, std::int64_t steps, double seconds, const std::ve
 void Ledger::tell_under_way(double steps, double seconds, const std::vector<double>& shares) {
   list_members();
   if (crew_.options.progress) tell_progress(shares, cells_ * steps / seconds, cells_ * steps);
+  poll();
+}
+
+void Ledger::poll() const {
+  if (crew_.options.cancel && crew_.options.cancel()) throw Cancelled(done_);
 }
 
 void Ledger::note(int member, std::string text) {
@@ -91,18 +98,22 @@ void Ledger::trace_copy(const Device& device, const device::Copy& copy, double s
 }
 
 Report Ledger::close() {
-  for (int i = 0; done_ > 0 && i < count(kinds_); ++i) report_.reductions.push_back(totals_[i].result(kinds_[i]));
+  for (int i = 0; done_ > 0 && steps_left() == 0 && i < count(kinds_); ++i)
+    report_.reductions.push_back(totals_[i].result(kinds_[i]));
   list_members();
   for (DeviceReport& device : report_.devices)
     device.share = report_.cell_updates > 0 ? device.share / report_.cell_updates : 0;
+  report_.steps = done_;
   report_.seconds = now() - start_;
   return std::move(report_);
 }
 
 void Ledger::list_members() {
-  for (std::size_t m = report_.devices.size(); m < crew_.members.size(); ++m) {
-    const device::Hardware& hardware = crew_.members[m].device->hardware();
-    report_.devices.push_back({.name = hardware.name, .note = hardware.problem});
+  for (int m = 0; m < count(crew_.members); ++m) {
+    const Member& member = crew_.members[m];
+    if (m == count(report_.devices))
+      report_.devices.push_back({.name = member.device->hardware().name, .note = member.note()});
+    if (member.device->is_lost()) report_.devices[m].note = member.note();
   }
 }
 

@@ -28,6 +28,12 @@ class Ledger {
   /// Steps like the next that the team can expect to take on these arrays.
   double horizon(const Step& step) const;
 
+  /// Until the run should pause. It may be negative.
+  double seconds_left() const { return job_.run.pause_seconds - (now() - start_); }
+  bool should_pause() const { return done_ > 0 && seconds_left() <= 0; }
+  /// Throws Cancelled if the caller wants that.
+  void poll() const;
+
   /// The most steps that one entry may have, so that their samples stay small.
   std::int64_t most_steps() const;
   /// For the next steps to fill in. It has the sources' values.

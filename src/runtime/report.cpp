@@ -22,6 +22,7 @@ Report& Report::operator+=(const Report& later) {
   seconds += later.seconds;
   cell_updates = total;
   passes += later.passes;
+  steps += later.steps;
   for (const auto& [name, value] : later.parameters) parameters[name] = value;
   reductions = later.reductions;
   probes = later.probes;

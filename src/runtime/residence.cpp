@@ -61,15 +61,14 @@ double bytes_per_row(const ir::Trace& trace, const Step& step, const Shape& shap
   return bytes * static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
 }
 
-std::vector<std::int64_t> capacities(const Crew& crew, std::int64_t rows, const Residence& residence) {
+std::vector<std::int64_t> capacities(Crew& crew, std::int64_t rows, const Residence& residence) {
   constexpr double trivial_bytes = 32e6;
   std::vector<std::int64_t> result;
-  for (const Member& member : crew.members) {
-    const Device& device = *member.device;
+  for (int m = 0; m < count(crew.members); ++m) {
+    const Device& device = *crew.members[m].device;
     const double whole = residence.row_bytes * static_cast<double>(rows);
     const auto held = static_cast<double>(residence.bytes_on(device));
-    const double room =
-        whole - held < trivial_bytes ? whole : held + 0.97 * static_cast<double>(device.available_bytes());
+    const double room = whole - held < trivial_bytes ? whole : held + 0.97 * static_cast<double>(crew.free_bytes(m));
     // A part of the grid comes with spare rows.
     result.push_back(room >= whole ? std::numeric_limits<std::int64_t>::max()
                                    : static_cast<std::int64_t>(room / residence.row_bytes / 1.07));

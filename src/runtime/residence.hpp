@@ -29,6 +29,6 @@ double bytes_per_cell(const ir::FieldInfo& field, int rank);
 double bytes_per_row(const ir::Trace& trace, const Step& step, const Shape& shape);
 
 /// The most rows that each member can hold.
-std::vector<std::int64_t> capacities(const Crew& crew, std::int64_t rows, const Residence& residence);
+std::vector<std::int64_t> capacities(Crew& crew, std::int64_t rows, const Residence& residence);
 
 }  // namespace inspan::runtime

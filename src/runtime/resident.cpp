@@ -4,7 +4,8 @@
 
 namespace inspan::runtime {
 
-Resident::Resident(Crew& crew, const Job& job, Ledger& ledger) : crew_(crew), job_(job), ledger_(ledger) {
+Resident::Resident(Crew& crew, const Job& job, Ledger& ledger)
+    : crew_(crew), job_(job), ledger_(ledger), guard_(crew, job, ledger) {
   // A caller that has just used an array will likely use the result.
   for (int f = 0; f < count(job.fields); ++f) {
     if (job.trace.fields[f].updated && job.fields[f]->last_used_by_host())
@@ -32,19 +33,56 @@ Residence Resident::residence(const Step& step) const {
 std::optional<plan::Orders> Resident::plan(Step& step, const Stretch& stretch, Readiness& readiness) {
   const Residence arrays = residence(step);
   if (capacity_.size() != crew_.members.size()) capacity_ = capacities(crew_, job_.shape[0], arrays);
-  for (int m = 0; m < count(readiness.runners); ++m) readiness.runners[m].capacity = capacity_[m];
+  for (int m = 0; m < count(readiness.runners); ++m) {
+    readiness.runners[m].capacity = capacity_[m];
+    if (crew_.members[m].device->is_lost()) readiness.runners[m].rate = 0;
+  }
   return plan_epoch(crew_, step.balancer(job_.shape), step, stretch, readiness.runners, arrays);
 }
 
 void Resident::advance(Step& step, const Readiness& readiness, const plan::Orders& orders) {
+  try {
+    try {
+      run(step, readiness, orders);
+    } catch (const NoRoom& refusal) {
+      cramp(refusal, orders.split);
+    }
+  } catch (const DeviceFailure& failure) {
+    if (!guard_.recover(failure)) throw;
+  }
+}
+
+/// Another program may have taken the memory since it was counted.
+void Resident::cramp(const NoRoom& refusal, const plan::Split& split) {
+  Device& device = *refusal.device();
+  const auto member = std::ranges::find(crew_.members, &device, [](const Member& one) { return one.device.get(); });
+  if (member == crew_.members.end()) throw refusal;
+  require_answer(device);
+  const auto m = static_cast<int>(member - crew_.members.begin());
+  capacity_[m] = split[m].size() / 2;
+  ledger_.note(m, "was short of memory: " + refusal.cause());
+}
+
+/// With room to grow, since borders move.
+double Resident::host_bytes(const Step& step, const plan::Split& split) const {
+  std::int64_t rows = 0;
+  for (const int m : plan::working(split))
+    rows += crew_.members[m].device->hardware().host_memory ? split[m].size() : 0;
+  return bytes_per_row(job_.trace, step, job_.shape) *
+         static_cast<double>(crew_.options.memory_bytes > 0 ? job_.shape[0] : std::min(2 * rows, job_.shape[0]));
+}
+
+void Resident::run(Step& step, const Readiness& readiness, const plan::Orders& orders) {
   // A split that is kept for good must not be rounded to the rows of each grid that comes by.
   if (!crew_.has_measured()) {
     crew_.weights.clear();
     for (const Range rows : orders.split) crew_.weights.push_back(static_cast<double>(rows.size()));
   }
   Epoch epoch = epoch_of(step, readiness, orders);
+  if (!guard_.cover(epoch, host_bytes(step, orders.split))) return;
   const double start = now();
   crew_.executor.run(job_, epoch, ledger_.timeline());
+  guard_.record(epoch, now() - start);
   plan::Outcome outcome{now() - start, epoch.bring_seconds, std::vector<plan::Effort>(orders.split.size())};
   std::vector<Work> work(orders.split.size());
   for (const Shift& shift : epoch.shifts) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/dispatch.hpp"
-#include "runtime/ledger.hpp"
+#include "runtime/recovery/guard.hpp"
 
 namespace inspan::runtime {
 
@@ -12,16 +12,20 @@ class Resident {
 
   /// The next epoch, or none if the members cannot hold the grid. It sets the runners' capacities.
   std::optional<plan::Orders> plan(Step& step, const Stretch& stretch, Readiness& readiness);
-  /// Runs it, and enters it in the ledger.
+  /// Runs it, and enters it in the ledger. Or else a member fails, and those steps must be planned anew.
   void advance(Step& step, const Readiness& readiness, const plan::Orders& orders);
 
  private:
   Residence residence(const Step& step) const;
+  void run(Step& step, const Readiness& readiness, const plan::Orders& orders);
+  void cramp(const NoRoom& refusal, const plan::Split& split);
+  double host_bytes(const Step& step, const plan::Split& split) const;
   Epoch epoch_of(Step& step, const Readiness& readiness, const plan::Orders& orders) const;
 
   Crew& crew_;
   const Job& job_;
   Ledger& ledger_;
+  Guard guard_;
   double returned_row_bytes_ = 0;
   std::vector<std::int64_t> capacity_;
 };

@@ -17,7 +17,7 @@ namespace {
 using Way = device::Copy::Way;
 
 std::shared_ptr<std::byte> allocate(Device& device, std::int64_t bytes) {
-  return blaming(device, [&] { return device.allocate(bytes, device::Memory::device); });
+  return blaming<NoRoom>(device, [&] { return device.allocate(bytes, device::Memory::device); });
 }
 
 }  // namespace
@@ -41,13 +41,13 @@ Storage::Storage(Type type, Shape shape, RowSource source)
 Storage::Storage(Type type, Shape shape, void* borrowed) : Storage(type, std::move(shape), RowSource()) {
   borrowed_ = host_touched_ = borrowed != nullptr;
   host_ = borrowed_ ? std::shared_ptr<std::byte>(static_cast<std::byte*>(borrowed), [](std::byte*) {})
-                    : system::allocate(rows() * row_bytes_);
+                    : system::allocate(bytes());
 }
 
 bool Storage::overlaps(const Storage& other) const {
   if (!in_memory() || !other.in_memory()) return this == &other;
   const auto addresses = [](const Storage& array) {
-    return Range{0, array.rows() * array.row_bytes_}.moved(reinterpret_cast<std::intptr_t>(array.host_.get()));
+    return Range{0, array.bytes()}.moved(reinterpret_cast<std::intptr_t>(array.host_.get()));
   };
   return !(addresses(*this) & addresses(other)).empty();
 }
@@ -87,10 +87,23 @@ device::View Storage::view(const Slab& slab, std::byte* buffer, Range held) cons
 }
 
 std::byte* Storage::bring_home() {
-  const Range all{0, rows()};
   if (!in_memory()) load();
   host_touched_ = true;
+  if (!host_valid_) heal();
   if (host_valid_) return host_.get();
+  try {
+    download();
+  } catch (const DeviceFailure& failure) {
+    if (!has_journal()) throw;
+    failure.device()->give_up(failure.cause());
+    restore();
+  }
+  return host_.get();
+}
+
+void Storage::download() {
+  const Range all{0, rows()};
+  reclaim_host();
   for (Slab& slab : slabs_) {
     if (!borrowed_ && pins_.empty() && slab.back == host_ && slab.valid == all) host_ = slab.front;
   }
@@ -102,24 +115,24 @@ std::byte* Storage::bring_home() {
     if (slab.back == host_) std::swap(slab.front, slab.back);
   }
   host_valid_ = true;
-  return host_.get();
 }
 
 void Storage::forget_copies() {
+  leave_journal();
   for (Slab& slab : slabs_) slab.valid = {};
 }
 
 void Storage::load() {
-  const std::int64_t bytes = rows() * row_bytes_;
-  require_memory(static_cast<double>(bytes), "an array of " + to_string(shape_));
-  const auto memory = system::allocate(bytes);
-  source_(0, std::span(memory.get(), bytes));
+  require_memory(static_cast<double>(bytes()), "an array of " + to_string(shape_));
+  const auto memory = system::allocate(bytes());
+  source_(0, std::span(memory.get(), bytes()));
   host_ = memory;
   source_ = nullptr;
 }
 
 void Storage::leave_devices() {
   if (in_memory()) bring_home();
+  leave_journal();
   slabs_.clear();
   last_used_by_host_ = false;
 }
@@ -128,8 +141,8 @@ void Storage::pin(Device& device) {
   bring_home();
   if (pinned_ != host_) pins_.clear();
   pinned_ = host_;
-  if (rows() * row_bytes_ == 0) return;
-  if (auto pin = device.pin(host_.get(), rows() * row_bytes_)) pins_.push_back(std::move(pin));
+  if (bytes() == 0) return;
+  if (auto pin = device.pin(host_.get(), bytes())) pins_.push_back(std::move(pin));
 }
 
 void Storage::read_rows(std::int64_t first_row, std::span<std::byte> cells) {
@@ -165,7 +178,8 @@ Slab Storage::new_slab(const Need& need, bool alone) const {
   Slab slab = empty_slab(need.device, all);
   const bool host_is_free =
       std::none_of(slabs_.begin(), slabs_.end(), [&](const Slab& other) { return uses_host(other); });
-  if (hardware.host_memory && host_is_free && all.contains(wanted)) {
+  const bool spares_backup = lent_.expired() || (host_valid_ && need.written.empty());
+  if (hardware.host_memory && host_is_free && spares_backup && all.contains(wanted)) {
     slab.front = host_;
     return slab;
   }
@@ -198,6 +212,9 @@ void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sourc
 }
 
 std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<double>& seconds) {
+  heal();
+  if (!lent_.expired() && !needs[0].written.empty())
+    std::erase_if(slabs_, [&](const Slab& slab) { return uses_host(slab); });
   hand_over_host(needs);
   last_used_by_host_ = false;
   // The old slabs stay as they are until the new ones are whole, so a failure here loses nothing.
@@ -260,7 +277,7 @@ std::int64_t Storage::bytes_to_bring(const Device& device, Range wanted, bool fi
 }
 
 std::int64_t Storage::bytes_on(const Device& device) const {
-  std::int64_t bytes = device.hardware().host_memory && host_touched_ ? rows() * row_bytes_ : 0;
+  std::int64_t bytes = device.hardware().host_memory && host_touched_ ? this->bytes() : 0;
   for (const Slab& slab : slabs_) {
     if (slab.device.get() != &device && !(device.hardware().host_memory && uses_host(slab))) continue;
     for (const auto& buffer : {slab.front, slab.back}) bytes += buffer && buffer != host_ ? bytes_of(slab) : 0;

@@ -2,10 +2,12 @@
 
 #include "device/device.hpp"
 #include "inspan/rows.hpp"
+#include "runtime/recovery/backup.hpp"
 
 namespace inspan::runtime {
 
 using device::Device;
+struct Seat;
 
 /// Consecutive rows in some memory.
 struct Rows {
@@ -48,6 +50,7 @@ class Storage {
   const Index3& extent() const { return extent_; }
   std::int64_t rows() const { return shape_[0]; }
   std::int64_t row_bytes() const { return row_bytes_; }
+  std::int64_t bytes() const { return rows() * row_bytes_; }
   bool borrowed() const { return borrowed_; }
   bool in_memory() const { return !source_; }
   /// The host's copy, if it is valid.
@@ -57,7 +60,8 @@ class Storage {
   void set_last_used_by_host(bool used) { last_used_by_host_ = used; }
   bool overlaps(const Storage& other) const;
 
-  /// Makes the host's copy valid, and returns it. This loads an array that is not in memory.
+  /// Makes the host's copy valid, and returns it. This loads an array that is not in memory. If a device fails to give
+  /// its rows, they are computed again from the array's journal.
   std::byte* bring_home();
   /// The host's copy is valid, and may now change behind the devices' backs.
   void forget_copies();
@@ -65,12 +69,25 @@ class Storage {
   void leave_devices();
   /// Keeps the host's copy pinned for as long as the array lasts.
   void pin(Device& device);
-  bool is_pinned_for(const Device& device) const {
-    return in_memory() && device.is_pinned(host_.get(), rows() * row_bytes_);
-  }
+  bool is_pinned_for(const Device& device) const { return in_memory() && device.is_pinned(host_.get(), bytes()); }
+
+  // For recovery.
+  const std::shared_ptr<Seat>& seat() const { return seat_; }
+  void set_seat(std::shared_ptr<Seat> seat) { seat_ = std::move(seat); }
+  /// Leaves any journal, and gives its values. Nothing writes the host's copy until the backup has its own.
+  std::shared_ptr<Backup> lend_host();
+  /// It is about to be updated, in a run that its journal records.
+  void rely_on_journal();
+  /// It is about to change in a way that no journal records.
+  void leave_journal();
+  /// An epoch has failed, and its slabs hold nothing of use.
+  void spoil();
+  /// Makes up for spoilt slabs, and for those on lost devices.
+  void heal();
 
   /// Throws InputError unless these are whole rows of the array.
   void read_rows(std::int64_t first_row, std::span<std::byte> cells);
+  const RowSource& source() const { return source_; }
   /// Gives new values to an array that is not in memory.
   void set_source(RowSource source) { source_ = std::move(source); }
 
@@ -106,6 +123,10 @@ class Storage {
  private:
   void copy_now(Device& device, const device::Copy& copy) const;
   void load();
+  void download();
+  void restore();
+  bool has_journal() const;
+  void reclaim_host();
   void hand_over_host(const std::vector<Need>& needs);
   Slab new_slab(const Need& need, bool alone) const;
   bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }
@@ -122,6 +143,8 @@ class Storage {
   bool host_touched_ = false;
   bool last_used_by_host_ = true;
   std::vector<Slab> slabs_;
+  std::shared_ptr<Seat> seat_;
+  std::weak_ptr<Backup> lent_;  ///< That still refers to `host_`.
   Watcher watcher_;
   std::shared_ptr<std::byte> pinned_;
   std::vector<std::shared_ptr<void>> pins_;  ///< Of `pinned_`, which must outlive them.

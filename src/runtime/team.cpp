@@ -36,7 +36,7 @@ Team::~Team() = default;
 
 Report Team::run(const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments) {
   const Turn turn(*crew_);
-  return runtime::execute(*crew_, kernel, runtime::Job(*kernel.trace(), run, arguments));
+  return runtime::execute(*crew_, runtime::Job(kernel, run, arguments));
 }
 
 void Team::set_shares(std::vector<double> shares) {
@@ -46,11 +46,19 @@ void Team::set_shares(std::vector<double> shares) {
 
 const TeamOptions& Team::options() const { return crew_->options; }
 
+std::vector<DeviceReport> Team::members() {
+  const Turn turn(*crew_);
+  std::vector<DeviceReport> all;
+  for (const runtime::Member& member : crew_->members)
+    all.push_back({.name = member.device->hardware().name, .note = member.note()});
+  return all;
+}
+
 void Team::pin(const AnyArray& array) {
   const Turn turn(*crew_);
   crew_->call_accelerators(true);
   for (const runtime::Member& member : crew_->members) {
-    if (!member.device->hardware().host_memory) array.storage()->pin(*member.device);
+    if (!member.device->hardware().host_memory && !member.device->is_lost()) array.storage()->pin(*member.device);
   }
 }
 

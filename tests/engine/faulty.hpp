@@ -7,47 +7,68 @@
 
 namespace engine {
 
-/// A device that is lost after some number of operations: that one and all later ones throw. It poses as having
-/// memory of its own, as a GPU has.
+struct Fault {
+  static constexpr int never = 1 << 30;
+  int operations = never;                           ///< That succeed first.
+  bool lasting = true;                              ///< All later ones fail too.
+  std::int64_t free_bytes = std::int64_t{1} << 30;  ///< What it says.
+  std::int64_t largest_bytes = free_bytes;          ///< What it gives.
+  bool compiles = true;
+};
+
+/// A device that fails at some operation. It poses as having memory of its own and no interpreter, as a GPU has.
 class FaultyDevice : public device::Device {
  public:
-  FaultyDevice(std::shared_ptr<Device> inner, int operations, std::int64_t free_bytes = std::int64_t{1} << 30)
-      : inner_(std::move(inner)), hardware_(inner_->hardware()), free_bytes_(free_bytes), left_(operations) {
-    hardware_.name = "faulty";
+  FaultyDevice(std::shared_ptr<Device> inner, const Fault& fault)
+      : inner_(std::move(inner)), hardware_(inner_->hardware()), fault_(fault), left_(fault.operations) {
     hardware_.host_memory = false;
     hardware_.pinned_bytes_per_s = hardware_.link_bytes_per_s;
   }
 
   bool has_failed() const { return left_ < 0; }
+  void fail_after(int operations) { left_ = operations; }
+  std::int64_t downloaded_bytes() const { return downloaded_; }
 
   const device::Hardware& hardware() const override { return hardware_; }
-  std::int64_t available_bytes() const override { return free_bytes_; }
+  std::int64_t available_bytes() const override {
+    operate();
+    return fault_.free_bytes;
+  }
   std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const override {
     return inner_->source(pass, schedule);
   }
   std::shared_ptr<device::Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,
                                            bool cached_only) override {
+    if (!fault_.compiles) throw Error("the compiler crashed\nits log");
     return wrap(inner_->compile(std::move(pass), schedule, cached_only));
   }
   std::shared_ptr<device::Program> interpret(std::shared_ptr<const lower::Pass> pass) override {
-    return wrap(inner_->interpret(std::move(pass)));
+    return hardware_.style == device::Style::interpreted ? wrap(inner_->interpret(std::move(pass))) : nullptr;
   }
   std::shared_ptr<std::byte> allocate(std::int64_t bytes, device::Memory kind) override {
     operate();
-    if (kind == device::Memory::device && bytes > free_bytes_) throw Error("out of memory");
+    if (kind == device::Memory::device && bytes > fault_.largest_bytes) throw Error("out of memory");
     return inner_->allocate(bytes, kind);
   }
   /// A copy that fails leaves rubbish.
   void copy(device::Queue queue, const device::Copy& copy) override {
-    if (copy.rows > 0 && left_ == 0) std::memset(copy.to, 0x5b, copy.row_bytes);
+    const bool spoils = copy.way == device::Copy::Way::to_host || hardware_.style != device::Style::warps;
+    if (copy.rows > 0 && left_ == 0 && spoils) std::memset(copy.to, 0x5b, copy.row_bytes);
     operate();
+    if (copy.way == device::Copy::Way::to_host) downloaded_ += copy.rows * copy.row_bytes;
     inner_->copy(queue, copy);
   }
   std::shared_ptr<device::Event> record(device::Queue queue) override {
+    std::shared_ptr<device::Event> event = inner_->record(queue);
+    // A real device that is lost has stopped.
+    if (left_ <= 0) event->finish();
     operate();
-    return inner_->record(queue);
+    return std::make_shared<Event>(*this, std::move(event));
   }
-  void wait(device::Queue queue, const device::Event& event) override { inner_->wait(queue, event); }
+  void wait(device::Queue queue, const device::Event& event) override {
+    operate();
+    inner_->wait(queue, Event::inner_of(event));
+  }
 
  private:
   struct Program : device::Program {
@@ -60,29 +81,49 @@ class FaultyDevice : public device::Device {
     std::shared_ptr<device::Program> inner;
   };
 
+  struct Event : device::Event {
+    Event(FaultyDevice& owner, std::shared_ptr<device::Event> inner) : owner(owner), inner(std::move(inner)) {}
+    static const device::Event& inner_of(const device::Event& event) { return *static_cast<const Event&>(event).inner; }
+    void finish() const override {
+      inner->finish();
+      owner.operate();
+    }
+    double seconds_since(const device::Event& earlier) const override {
+      owner.operate();
+      return inner->seconds_since(inner_of(earlier));
+    }
+    FaultyDevice& owner;
+    std::shared_ptr<device::Event> inner;
+  };
+
   std::shared_ptr<device::Program> wrap(std::shared_ptr<device::Program> program) {
     return program ? std::make_shared<Program>(*this, std::move(program)) : nullptr;
   }
-  void operate() {
-    if (--left_ < 0) throw Error("the device is lost");
+  void operate() const {
+    const int left = --left_;
+    if (left == -1 || (left < 0 && fault_.lasting)) throw Error("the device is lost");
   }
 
   std::shared_ptr<Device> inner_;
   device::Hardware hardware_;
-  std::int64_t free_bytes_;
-  std::atomic<int> left_;
+  Fault fault_;
+  mutable std::atomic<int> left_;
+  std::atomic<std::int64_t> downloaded_{0};
 };
 
 /// A team whose last member is a FaultyDevice.
 struct FaultyTeam {
-  template <class... Fault>
-  explicit FaultyTeam(TeamOptions options, Fault... fault)
-      : crew(std::move(options)), faulty(std::make_shared<FaultyDevice>(crew.members.back().device, fault...)) {
-    crew.members.back().device = faulty;
+  FaultyTeam(TeamOptions options, const Fault& fault)
+      : crew(std::move(options)), faulty(infect(count(crew.members) - 1, fault)) {}
+
+  std::shared_ptr<FaultyDevice> infect(int member, const Fault& fault) {
+    auto device = std::make_shared<FaultyDevice>(crew.members[member].device, fault);
+    crew.members[member].device = device;
+    return device;
   }
 
   Report run(const Kernel& kernel, const Steps& steps, const std::vector<Argument>& arguments) {
-    return runtime::execute(crew, kernel, runtime::Job(*kernel.trace(), steps, arguments));
+    return runtime::execute(crew, runtime::Job(kernel, steps, arguments));
   }
 
   runtime::Crew crew;

@@ -99,7 +99,7 @@ TEST(Arrays, KeepToTwoBuffersOnANewTeamOfOneCpu) {
   const Array<float> u = noise(grid);
   for (int turn = 0; turn < 3; ++turn) {
     runtime::Crew crew({.devices = "interpreter"});
-    runtime::execute(crew, heat(), {*heat().trace(), {.steps = 3}, {u, 0.2f}});
+    runtime::execute(crew, {heat(), {.steps = 3}, {u, 0.2f}});
     EXPECT_EQ(u.storage()->bytes_on(*crew.members[0].device), 2 * 4 * u.size()) << turn;
   }
 }
@@ -224,7 +224,7 @@ TEST(Shares, OnceMeasuredSurviveAGridTooSmallToSplit) {
   crew.weights = {3, 1};
   crew.measured_seconds = 1;
   const auto second_share = [&](const Shape& shape) {
-    return runtime::execute(crew, heat(), {*heat().trace(), {}, {noise(shape), 0.2f}}).devices.at(1).share;
+    return runtime::execute(crew, {heat(), {}, {noise(shape), 0.2f}}).devices.at(1).share;
   };
   EXPECT_EQ(second_share({1, 8}), 0);
   EXPECT_EQ(second_share({40, 8}), 0.25);

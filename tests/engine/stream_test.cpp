@@ -183,7 +183,7 @@ TEST(Streaming, ACallerThatStopsWithinAPassFindsWholeSteps) {
 }
 
 TEST(Streaming, AGridLargerThanTheOnlyDeviceStreams) {
-  FaultyTeam team({.devices = "interpreter"}, 1 << 30, 4'000'000);
+  FaultyTeam team({.devices = "interpreter"}, {.free_bytes = 4'000'000});
   const Array<float> u = noise({3000, 1500});
   EXPECT_GT(team.run(heat(), {.steps = 3}, {u, 0.2f}).passes, 0);
   EXPECT_TRUE(same_bits(u.read(), heated({3000, 1500}, 3).read()));
@@ -204,7 +204,7 @@ TEST(Streaming, AFaultAtAnyOperationLeavesTheBitsOfAnUndisturbedRun) {
       SCOPED_TRACE(operations);
       TeamOptions options = streaming({.devices = "interpreter,interpreter", .shares = {1, 2}}, 6, 2);
       options.memory_bytes = limit;
-      FaultyTeam team(options, operations);
+      FaultyTeam team(options, {operations});
       const Array<float> v(shape);
       std::vector<float> u;
       steps.sinks = {{0, appending_to(u, shape[1])}};
@@ -220,12 +220,12 @@ TEST(Streaming, AFaultAtAnyOperationLeavesTheBitsOfAnUndisturbedRun) {
 }
 
 TEST(Streaming, TheFaultOfTheOnlyMemberIsTheError) {
-  FaultyTeam team(streaming({.devices = "interpreter"}, 5, 2), 20);
+  FaultyTeam team(streaming({.devices = "interpreter"}, 5, 2), {20});
   EXPECT_THAT(
       [&] {
         team.run(heat(), {.steps = 9}, {noise({40, 8}), 0.2f});
       },
-      testing::ThrowsMessage<Error>(testing::StrEq("faulty: the device is lost")));
+      testing::ThrowsMessage<Error>(testing::StrEq("interpreter: the device is lost")));
 }
 
 // Plans, for invented devices.

@@ -55,11 +55,13 @@ plan::StreamJob describe_job(const Crew& crew, const Prospect& prospect) {
   return job;
 }
 
-plan::Streamer describe_member(const Crew& crew, const Prospect& prospect, int m) {
+plan::Streamer describe_member(Crew& crew, const Prospect& prospect, int m) {
   const Member& member = crew.members[m];
   const device::Hardware& hardware = member.device->hardware();
   plan::Streamer streamer{.on_host = on_host(member), .link_bytes_per_s = device::host_copy_bytes_per_s()};
   if (m >= count(prospect.rates) || prospect.rates[m] == 0) return streamer;
+  const std::int64_t free_bytes = streamer.on_host ? 0 : crew.free_bytes(m);
+  if (member.device->is_lost()) return streamer;
 
   // Two points of the cost model give the time that does not depend on the rows.
   Rendition& rendition = prospect.step.members[m];
@@ -78,7 +80,8 @@ plan::Streamer describe_member(const Crew& crew, const Prospect& prospect, int m
                    : crew.options.balance == Balance::equal ? 1
                                                             : 0;
   if (streamer.on_host) return streamer;
-  streamer.bytes = 0.9 * static_cast<double>(member.device->available_bytes() + member.chunks.bytes());
+  streamer.bytes = 0.9 * static_cast<double>(free_bytes + member.chunks.bytes());
+  if (prospect.most_bytes.contains(m)) streamer.bytes = std::min(streamer.bytes, prospect.most_bytes.at(m));
   streamer.link_bytes_per_s = hardware.pinned_bytes_per_s;
   if (m >= count(prospect.pinned) || !prospect.pinned[m]) streamer.relayed_bytes_per_s = hardware.link_bytes_per_s;
   return streamer;
@@ -127,23 +130,28 @@ bool may_choose_to_stream(const Crew& crew, const Shape& shape) {
          !std::ranges::all_of(crew.members, on_host) && cell_count(shape) >= least_cells;
 }
 
-std::optional<plan::StreamPlan> choose_stream(const Crew& crew, const Prospect& prospect) {
+std::optional<plan::StreamPlan> choose_stream(Crew& crew, const Prospect& prospect) {
+  const plan::StreamJob job = describe_job(crew, prospect);
   std::vector<plan::Streamer> streamers;
   streamers.reserve(crew.members.size());
-  for (int m = 0; m < count(crew.members); ++m) streamers.push_back(describe_member(crew, prospect, m));
-  return plan::plan_stream(describe_job(crew, prospect), streamers);
+  for (int m = 0; m < count(crew.members); ++m) {
+    plan::Streamer& member = streamers.emplace_back(describe_member(crew, prospect, m));
+    // It gives up even a fixed share.
+    if (!member.on_host && member.bytes < plan::least_stream_bytes(job, member)) member.rate = 0;
+  }
+  return plan::plan_stream(job, streamers);
 }
 
-void refuse_stream(const Crew& crew, const Prospect& prospect) {
+void refuse_stream(Crew& crew, const Prospect& prospect) {
   const plan::StreamJob job = describe_job(crew, prospect);
   const double arrays = array_bytes(prospect);
   const double least = arrays + plan::least_stream_bytes(job, {.on_host = true});
   const auto limit = static_cast<double>(crew.options.memory_bytes);
   const double drivers = limit > 0 ? limit - host_allowance(crew) : 0;
   std::vector<std::string> rooms;
-  for (const Member& member : crew.members) {
-    rooms.push_back(fmt::format("{} has {}", member.device->hardware().name,
-                                in_units(static_cast<double>(member.device->available_bytes()))));
+  for (int m = 0; m < count(crew.members); ++m) {
+    rooms.push_back(fmt::format("{} has {}", crew.members[m].device->hardware().name,
+                                in_units(static_cast<double>(crew.free_bytes(m)))));
   }
   const bool limited = limit > 0 && arrays + job.host_bytes >= host_allowance(crew) - 1;
   throw InputError(fmt::format(

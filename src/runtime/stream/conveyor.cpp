@@ -48,7 +48,7 @@ Conveyor::Conveyor(Tour& tour, Crew& crew, int member, const plan::Portion& port
       stores_directly_ = stores_directly_ && job_.fields[f]->is_pinned_for(device_);
     }
     outboxes_.resize(on_host_ || stores_directly_ ? 0 : outboxes_wanted(crew.options));
-    allocate(crew.members[member]);
+    blaming<NoRoom>(device_, [&] { allocate(crew.members[member]); });
     if (timeline_.on()) clock_.emplace(device_);
   });
   const Range passes = tour.itinerary.passes;

@@ -1,9 +1,9 @@
 #include "runtime/stream/streamed.hpp"
 
+#include <cmath>
 #include <thread>
 
 #include "device/host_copy.hpp"
-#include "runtime/failure.hpp"
 
 namespace inspan::runtime {
 namespace {
@@ -52,9 +52,16 @@ Prospect Streamed::prospect(Step& step, std::int64_t steps, const Readiness& rea
     prospect.pinned.push_back(std::ranges::all_of(
         job_.fields, [&](const Storage* array) { return array->is_pinned_for(*crew_.members[m].device); }));
   }
+  prospect.most_bytes = most_bytes_;
   prospect.to_sinks =
       std::ranges::any_of(job_.run.sinks, [&](const Sink& sink) { return !job_.fields[sink.field]->in_memory(); });
-  prospect.pass_steps.hi = ledger_.most_steps() + 1;
+  // A run can pause only between passes.
+  double most_steps = static_cast<double>(ledger_.most_steps());
+  if (!prospect.rates.empty() && std::isfinite(job_.run.pause_seconds)) {
+    const double steps_per_s = std::ranges::max(prospect.rates) / static_cast<double>(job_.shape[0]);
+    most_steps = std::clamp(job_.run.pause_seconds * steps_per_s, 1.0, most_steps);
+  }
+  prospect.pass_steps.hi = static_cast<std::int64_t>(most_steps) + 1;
   return prospect;
 }
 
@@ -145,6 +152,7 @@ bool Streamed::complete(Tour& tour, Prospect prospect) {
     if (!tour.itinerary.rereads && tour.can_be_dropped()) return false;
     if (!tour.itinerary.rereads) std::rethrow_exception(failure_);
     for (const int m : dismissed_) prospect.rates[m] = 0;
+    prospect.most_bytes = most_bytes_;
     free_memory();
     plan = choose_stream(crew_, prospect);
     if (plan) continue;
@@ -161,9 +169,13 @@ void Streamed::run_lanes(Tour& tour, const plan::StreamPlan& plan) {
   std::deque<Conveyor> conveyors;
   int lanes = 0;
   for (int m = 0; m < count(plan.portions); ++m) {
+    if (plan.portions[m].lanes == 0) continue;
     try {
-      if (plan.portions[m].lanes > 0)
+      try {
         lanes += conveyors.emplace_back(tour, crew_, m, plan.portions[m], 2 * remote).lanes();
+      } catch (const NoRoom& refusal) {
+        return cramp(m, refusal, plan.portions[m]);
+      }
     } catch (const DeviceFailure&) {
       return dismiss(m, std::current_exception());
     }
@@ -199,6 +211,16 @@ void Streamed::await_lanes(Tour& tour, const plan::StreamPlan& plan) {
   }
 }
 
+/// Another program may have taken the memory since it was counted.
+void Streamed::cramp(int member, const NoRoom& refusal, const plan::Portion& portion) {
+  if (refusal.device()->hardware().host_memory) throw DeviceFailure(refusal);
+  require_answer(*refusal.device());
+  most_bytes_[member] = portion.bytes / 2;
+  failure_ = std::make_exception_ptr(refusal);
+  planned_.reset();
+  ledger_.note(member, "was short of memory: " + refusal.cause());
+}
+
 void Streamed::dismiss(int member, std::exception_ptr failure) {
   dismissed_.insert(member);
   failure_ = std::move(failure);
@@ -206,9 +228,7 @@ void Streamed::dismiss(int member, std::exception_ptr failure) {
   try {
     std::rethrow_exception(failure_);
   } catch (const DeviceFailure& error) {
-    const std::string_view cause =
-        std::string_view(error.what()).substr(crew_.members[member].device->hardware().name.size() + 2);
-    ledger_.note(member, "failed, and left its rows to the others: " + std::string(cause.substr(0, cause.find('\n'))));
+    crew_.give_up(error);
   }
 }
 

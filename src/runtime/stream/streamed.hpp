@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "runtime/failure.hpp"
 #include "runtime/stream/choice.hpp"
 #include "runtime/stream/conveyor.hpp"
 
@@ -41,6 +42,7 @@ class Streamed {
   bool complete(Tour& tour, Prospect prospect);
   void run_lanes(Tour& tour, const plan::StreamPlan& plan);
   void await_lanes(Tour& tour, const plan::StreamPlan& plan);
+  void cramp(int member, const NoRoom& refusal, const plan::Portion& portion);
   void dismiss(int member, std::exception_ptr failure);
   void free_memory();
 
@@ -52,6 +54,7 @@ class Streamed {
   std::vector<bool> weighed_;  ///< Readiness::compiled, when beats() last asked the cost model.
   std::optional<Planned> planned_;
   std::set<int> dismissed_;
+  std::map<int, double> most_bytes_;
   std::exception_ptr failure_;  ///< Of the member that was dismissed last.
   std::set<int> fed_;           ///< Fields.
 

@@ -72,17 +72,19 @@ struct Levels {
 };
 
 template <class T>
-Report flow(Team& team, Array<T>& brightness, const Stepping& stepping) {
+Report flow(Team& team, Array<T>& brightness, const Stepping& stepping, const Checkpoint& checkpoint) {
+  if (checkpoint.skip_runs(1)) return {};
   const Kernel& kernel = brightness_kernel(type_of<T>, static_cast<int>(brightness.shape().size()));
-  return team.iterate(kernel, stepping.steps, brightness, stepping.dt);
+  return checkpoint.run(team, kernel, {.steps = stepping.steps}, {brightness, stepping.dt});
 }
 
 template <class T>
-Report denoise_grey(Team& team, Image& image, Layer layer, Array<T>& brightness, const Settings& settings) {
+Report denoise_grey(Team& team, Image& image, Layer layer, Array<T>& brightness, const Settings& settings,
+                    const Checkpoint& checkpoint) {
   const Levels levels(settings.survey);
   image.widen(layer, brightness.write());
   for (T& m : brightness.write()) m = static_cast<T>(black + levels.level(m));
-  const Report report = flow(team, brightness, settings.stepping);
+  const Report report = flow(team, brightness, settings.stepping, checkpoint);
   for (T& m : brightness.write()) m = static_cast<T>(levels.sample(m - black));
   image.narrow(layer, brightness.read());
   return report;
@@ -110,7 +112,8 @@ void join_colour(std::span<T> c, std::span<const T> m, const Levels levels) {
 }
 
 template <class T>
-Report denoise_colour(Team& team, Image& image, std::int64_t frame, Array<T>& brightness, const Settings& settings) {
+Report denoise_colour(Team& team, Image& image, std::int64_t frame, Array<T>& brightness, const Settings& settings,
+                      const Checkpoint& checkpoint) {
   const Shape& shape = brightness.shape();
   const Levels levels(settings.survey);
   std::array c{Array<T>(shape), Array<T>(shape), Array<T>(shape)};
@@ -118,8 +121,9 @@ Report denoise_colour(Team& team, Image& image, std::int64_t frame, Array<T>& br
   split_colour(c[0].write(), c[1].write(), c[2].write(), brightness.write(), levels);
 
   const Kernel& chromaticity = chromaticity_kernel(type_of<T>, static_cast<int>(shape.size()));
-  Report report = flow(team, brightness, settings.stepping);
-  report += team.iterate(chromaticity, settings.chroma_steps, c[0], c[1], c[2], chroma_dt);
+  Report report = flow(team, brightness, settings.stepping, checkpoint);
+  report +=
+      checkpoint.run(team, chromaticity, {.steps = settings.chroma_steps}, {c[0], c[1], c[2], chroma_dt}, {brightness});
 
   for (int colour = 0; colour < 3; ++colour) {
     join_colour(c[colour].write(), brightness.read(), levels);
@@ -160,14 +164,15 @@ Report run_brightness(Team& team, Image& image, const DenoiseOptions& options) {
     if (settings.changes())
       steps += static_cast<double>(settings.stepping.steps) + static_cast<double>(settings.chroma_steps);
   }
+  begin_task(image, type_of<T>, options);
   team.expect(steps * static_cast<double>(info.frames() * brightness.size()));
 
   Report report;
   for (std::int64_t frame = 0; frame < info.frames(); ++frame) {
     for (std::int64_t group = 0; group < std::ssize(groups); ++group) {
-      if (!groups[group].changes()) continue;
-      report += colour ? denoise_colour(team, image, frame, brightness, groups[group])
-                       : denoise_grey(team, image, {frame, group}, brightness, groups[group]);
+      if (!groups[group].changes() || options.checkpoint.skip_runs(colour ? 2 : 1)) continue;
+      report += colour ? denoise_colour(team, image, frame, brightness, groups[group], options.checkpoint)
+                       : denoise_grey(team, image, {frame, group}, brightness, groups[group], options.checkpoint);
     }
   }
   describe(report, groups, colour);

@@ -19,6 +19,9 @@ Plan explain_brightness(Team& team, const ImageInfo& info, Type type, const Deno
 template <class T>
 std::vector<Survey> survey_channels(const Image& image, const DenoiseOptions& options, std::span<T> cells);
 
+/// Once the image has been surveyed. If the job is resumed, the image gets the layers that were finished.
+void begin_task(Image& image, Type type, const DenoiseOptions& options);
+
 /// What a prediction assumes of a channel that it cannot see.
 inline constexpr Survey typical_channel{.low = 0, .high = 255, .sigma = 25.5, .detail = 1};
 

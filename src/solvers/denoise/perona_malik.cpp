@@ -60,13 +60,15 @@ void multiply(Array<T>& grid, double factor) {
 /// Works in units near kappa, where no square overflows or underflows whatever the image's own units.
 /// A power of two changes no digit.
 template <class T>
-Report diffuse(Team& team, const Kernel& kernel, Array<T>& grid, const Survey& channel, const Settings& settings) {
+Report diffuse(Team& team, const Kernel& kernel, Array<T>& grid, const Survey& channel, const Settings& settings,
+               const Checkpoint& checkpoint) {
   const double largest = std::max(std::abs(channel.low), std::abs(channel.high));
   const double unit =
       std::ldexp(1.0, std::max(-1000, std::ilogb(std::clamp(settings.kappa, largest * 0x1p-60, largest))));
   const double kappa = std::clamp(settings.kappa / unit, 0x1p-40, 0x1p40);
   multiply(grid, 1 / unit);
-  const Report report = team.iterate(kernel, settings.stepping.steps, grid, kappa, settings.stepping.dt);
+  const Report report =
+      checkpoint.run(team, kernel, {.steps = settings.stepping.steps}, {grid, kappa, settings.stepping.dt});
   multiply(grid, unit);
   return report;
 }
@@ -101,14 +103,15 @@ Report run_perona_malik(Team& team, Image& image, const DenoiseOptions& options)
     settings.push_back(choose(channel, static_cast<int>(grid.shape().size()), options));
     if (changes(channel, settings.back())) steps += static_cast<double>(settings.back().stepping.steps);
   }
+  begin_task(image, type_of<T>, options);
   team.expect(steps * static_cast<double>(info.frames() * grid.size()));
 
   Report report;
   for (std::int64_t frame = 0; frame < info.frames(); ++frame) {
     for (std::int64_t c = 0; c < info.colours(); ++c) {
-      if (!changes(channels[c], settings[c])) continue;
+      if (!changes(channels[c], settings[c]) || options.checkpoint.skip_runs(1)) continue;
       image.widen({frame, c}, grid.write());
-      report += diffuse(team, kernel, grid, channels[c], settings[c]);
+      report += diffuse(team, kernel, grid, channels[c], settings[c], options.checkpoint);
       image.narrow({frame, c}, grid.read());
     }
   }

@@ -20,19 +20,56 @@ double checked_fourier(int rank, const HeatOptions& options) {
 }
 
 template <class T>
-void add_to_all(Array<T>& grid, T amount) {
-  for (T& cell : grid.write()) cell += amount;
+RowSource adding(T amount) {
+  return rows_of<T>([amount](std::int64_t /*first_row*/, std::span<T> cells) {
+    for (T& cell : cells) cell += amount;
+  });
+}
+
+Checkpoint::Settings settings_of(const AnyArray& grid, double fourier, const HeatOptions& options, bool flush) {
+  return {{"solver", "heat"},
+          {"grid", fmt::format("{} {}", to_string(grid.shape()), name_of(grid.type()))},
+          {"digest of the input", Checkpoint::digest(grid)},
+          {"steps", std::to_string(options.steps)},
+          {"fourier", fmt::format("{}", fourier)},
+          {"boundary", std::string(name_of(options.boundary))},
+          {"underflow", flush ? "flush" : "keep"}};
+}
+
+template <class T>
+Report take_lifted_steps(Team& team, const Kernel& kernel, Array<T>& grid, Run run, double fourier,
+                         const Checkpoint& checkpoint) {
+  for (Sink& sink : run.sinks) {
+    sink.rows = [lower = adding(-lift<T>), pass_on = sink.rows](std::int64_t first_row, std::span<std::byte> cells) {
+      lower(first_row, cells);
+      pass_on(first_row, cells);
+    };
+  }
+  grid.transform(adding(lift<T>));
+  Report report;
+  std::exception_ptr failure;
+  try {
+    report = checkpoint.run(team, kernel, run, {grid, fourier});
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  grid.transform(adding(-lift<T>));
+  if (failure) std::rethrow_exception(failure);
+  return report;
 }
 
 template <class T>
 Report take_steps(Team& team, const Kernel& kernel, Array<T> grid, double fourier, const HeatOptions& options) {
-  const Magnitudes magnitudes = scan(grid.read(), grid.shape());
+  const Magnitudes magnitudes = scan(grid);
   const bool flush = options.underflow == Underflow::automatic
                          ? breeds_subnormals<T>(magnitudes, grid.shape(), fourier, options.steps)
                          : options.underflow == Underflow::flush;
-  if (flush) add_to_all(grid, lift<T>);
-  Report report = team.iterate(kernel, options.steps, grid, fourier);
-  if (flush) add_to_all(grid, -lift<T>);
+  const Checkpoint& checkpoint = options.checkpoint;
+  if (checkpoint.is_active()) checkpoint.begin_task(settings_of(grid, fourier, options, flush));
+  Run run{.steps = options.steps};
+  if (options.sink) run.sinks = {{0, options.sink}};
+  Report report = flush ? take_lifted_steps(team, kernel, grid, run, fourier, checkpoint)
+                        : checkpoint.run(team, kernel, run, {grid, fourier});
   report.parameters["underflow"] = flush ? "flush" : "keep";
   return report;
 }
@@ -57,11 +94,11 @@ Report heat(Team& team, const AnyArray& temperature, const HeatOptions& options)
   return report;
 }
 
-Plan explain_heat(Team& team, Type type, const Shape& shape, const HeatOptions& options) {
+Plan explain_heat(Team& team, Type type, const Shape& shape, const HeatOptions& options, Home home) {
   const int rank = static_cast<int>(shape.size());
   const Kernel& kernel = heat_kernel(type, rank, options.boundary);
   checked_fourier(rank, options);
-  return team.explain(kernel, options.steps, shape);
+  return team.explain(kernel, options.steps, shape, home);
 }
 
 }  // namespace inspan

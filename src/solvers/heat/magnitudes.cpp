@@ -18,10 +18,10 @@ template <class T>
 constexpr T largest_safe = std::numeric_limits<T>::max() / 16;
 
 template <class T>
-[[noreturn]] void refuse_first_unsafe(std::span<const T> cells, const Shape& shape) {
+[[noreturn]] void refuse_first_unsafe(std::span<const T> cells, std::int64_t first_row, const Shape& shape) {
   const auto bad = std::ranges::find_if_not(cells, [](T cell) { return std::abs(cell) <= largest_safe<T>; });
   Shape position(shape.size());
-  std::int64_t rest = bad - cells.begin();
+  std::int64_t rest = first_row * (cell_count(shape) / shape[0]) + (bad - cells.begin());
   for (std::size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) position[axis] = rest % shape[axis];
   const std::string remedy = std::isfinite(*bad)
                                  ? fmt::format("which could overflow; rescale to within {:.3g}", largest_safe<T>)
@@ -83,20 +83,29 @@ double decay_per_step(const Shape& shape, double fourier) {
   return decay;
 }
 
-}  // namespace
-
+/// Returns false at an unsafe cell.
 template <class T>
-Magnitudes scan(std::span<const T> cells, const Shape& shape) {
+bool add_cells(std::span<const T> cells, Magnitudes& total) {
   constexpr std::size_t block = std::size_t{1} << 20, lanes = Lanes<T>::count;
-  Magnitudes total{.smallest = Lanes<T>::infinity};
   const std::size_t whole = cells.size() / lanes * lanes;
   for (std::size_t start = 0; start < whole; start += block) {
-    if (!add_block(cells.subspan(start, std::min(block, whole - start)), total)) refuse_first_unsafe(cells, shape);
+    if (!add_block(cells.subspan(start, std::min(block, whole - start)), total)) return false;
   }
   T rest[lanes] = {};
   std::ranges::copy(cells.subspan(whole), rest);
-  if (!add_block<T>(rest, total)) refuse_first_unsafe(cells, shape);
   total.zeros -= static_cast<double>(whole + lanes - cells.size());
+  return add_block<T>(rest, total);
+}
+
+}  // namespace
+
+template <class T>
+Magnitudes scan(const Array<T>& grid) {
+  Magnitudes total{.smallest = Lanes<T>::infinity};
+  const auto add = [&](std::int64_t first_row, std::span<const T> cells) {
+    if (!add_cells(cells, total)) refuse_first_unsafe(cells, first_row, grid.shape());
+  };
+  grid.in_memory() ? add(0, grid.read()) : copy_rows(grid.type(), grid.shape(), grid.rows(), rows_of<T>(add));
   return total;
 }
 
@@ -111,8 +120,8 @@ bool breeds_subnormals(const Magnitudes& field, const Shape& shape, double fouri
   return front || falls_below_lift(field.largest, decay_per_step(shape, fourier));
 }
 
-template Magnitudes scan(std::span<const float>, const Shape&);
-template Magnitudes scan(std::span<const double>, const Shape&);
+template Magnitudes scan(const Array<float>&);
+template Magnitudes scan(const Array<double>&);
 template bool breeds_subnormals<float>(const Magnitudes&, const Shape&, double, std::int64_t);
 template bool breeds_subnormals<double>(const Magnitudes&, const Shape&, double, std::int64_t);
 

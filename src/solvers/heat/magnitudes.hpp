@@ -1,9 +1,8 @@
 #pragma once
 
 #include <limits>
-#include <span>
 
-#include "inspan/types.hpp"
+#include "inspan/array.hpp"
 
 // Keeps the heat solver clear of both ends of the floating-point range.
 namespace inspan::solvers {
@@ -22,7 +21,7 @@ struct Magnitudes {
 
 /// One pass. Throws InputError, with its position, at a cell that is not finite or could overflow a step's sums.
 template <class T>
-Magnitudes scan(std::span<const T> cells, const Shape& shape);
+Magnitudes scan(const Array<T>& grid);
 
 /// Whether the steps could make many cells subnormal, in a field that is large enough for the lift to be harmless.
 template <class T>

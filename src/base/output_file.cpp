@@ -12,6 +12,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/hash.hpp"
 #include "inspan/error.hpp"
 
 namespace inspan {
@@ -22,8 +23,9 @@ namespace fs = std::filesystem;
 // A signal handler can take no lock, so the names that it must remove lie in a fixed table.
 std::array<std::atomic<const char*>, 256> unfinished;
 
-// One write() cannot be interrupted, so this bounds the delay of Ctrl-C.
+// Neither a write nor a flush can be interrupted, so these bound the delay of Ctrl-C.
 constexpr std::size_t bytes_per_write = std::size_t{16} << 20;
+constexpr std::int64_t bytes_per_flush = 64 << 20;
 
 std::atomic<const char*>* register_unfinished(const char* name) {
   for (auto& slot : unfinished) {
@@ -44,7 +46,7 @@ bool is_stream(const fs::path& path) {
 
 }  // namespace
 
-OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
+OutputFile::OutputFile(fs::path path, Kind kind) : path_(std::move(path)), kind_(kind) {
   if (!is_stream(path_)) {
     open_temporary();
     return;
@@ -65,7 +67,10 @@ void OutputFile::open_temporary() {
   if (S_ISDIR(old.st_mode) || !target_.has_filename()) throw InputError(failure(path_, EISDIR));
   if (replaces && ::access(target_.c_str(), W_OK) != 0) throw InputError(failure(path_));
 
-  temporary_ = target_.parent_path() / fmt::format(".inspan-{}-{:08x}.part", ::getpid(), std::random_device()());
+  const std::string mark = kind_ == Kind::checkpoint ? Hash().add(target_.filename().native()).text()
+                                                     : fmt::format("{}-{:08x}", ::getpid(), std::random_device()());
+  temporary_ = target_.parent_path() / fmt::format(".inspan-{}.part", mark);
+  if (kind_ == Kind::checkpoint) ::unlink(temporary_.c_str());
   registration_ = register_unfinished(temporary_.c_str());
   const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
   descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
@@ -83,10 +88,18 @@ void OutputFile::write(std::span<const std::byte> bytes) {
     const ssize_t count = ::write(descriptor_, bytes.data(), std::min(bytes.size(), bytes_per_write));
     if (count < 0 && errno != EINTR) throw Error(failure(path_));
     if (count > 0) bytes = bytes.subspan(count);
+    unflushed_bytes_ += std::max<ssize_t>(count, 0);
+    if (unflushed_bytes_ > bytes_per_flush) flush();
   }
 }
 
+void OutputFile::flush() {
+  if (kind_ == Kind::checkpoint && !temporary_.empty() && ::fdatasync(descriptor_) != 0) throw Error(failure(path_));
+  unflushed_bytes_ = 0;
+}
+
 void OutputFile::commit() {
+  flush();
   if (::close(std::exchange(descriptor_, -1)) != 0) throw Error(failure(path_));
   if (!temporary_.empty() && ::rename(temporary_.c_str(), target_.c_str()) != 0) throw Error(failure(path_));
 }
