@@ -51,6 +51,13 @@ struct Range {
   auto operator<=>(const Range&) const = default;
 };
 
+/// The cells that some rows of a grid have on each axis.
+inline Index3 slab_size(const Shape& shape, Range rows) {
+  Index3 size = internal_extent(shape);
+  size[split_axis(static_cast<int>(shape.size()))] = rows.size();
+  return size;
+}
+
 using Box = std::array<Range, 3>;
 
 inline Box whole(const Index3& extent) { return {{{0, extent[Z]}, {0, extent[Y]}, {0, extent[X]}}}; }

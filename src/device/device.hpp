@@ -16,12 +16,16 @@ namespace inspan::device {
 /// Which schedule a device runs.
 enum class Style : std::uint8_t { interpreted, vectors, warps };
 
+/// Which of its two schedules a GPU runs, for the kernels that have both.
+enum class Tiles : std::uint8_t { by_size, strips, bricks };
+
 /// What planning needs to know about a device.
 struct Hardware {
   std::string name;
   std::string description;  ///< Equal for devices that share their best schedules.
   std::string problem;      ///< Why it is slower than it could be, if it is.
   Style style = Style::interpreted;
+  Tiles tiles = Tiles::by_size;
   Isa isa = Isa::none;
   bool host_memory = true;  ///< The host can address its memory, and it can work in the host's arrays.
   int row_alignment = 1;    ///< In cells.

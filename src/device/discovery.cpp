@@ -18,12 +18,6 @@ constexpr const char* spellings = "the names are cpu, cpu@CORE, cpu@FIRST-LAST, 
 
 std::atomic<bool> started{false};
 
-std::shared_ptr<Device> open_gpu(int ordinal) {
-  std::shared_ptr<Device> gpu = cuda::open(ordinal);
-  started = true;
-  return gpu;
-}
-
 int number(std::string_view text) {
   int value = -1;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
@@ -47,8 +41,20 @@ std::vector<int> cores_in(std::string_view range) {
   return cores;
 }
 
+/// "cuda:0", which may end with ":strips" or ":bricks".
+std::shared_ptr<Device> open_gpu(const std::string& name) {
+  const std::string_view rest = std::string_view(name).substr(name.find(':') + 1);
+  const std::size_t end = std::min(rest.find(':'), rest.size());
+  const std::string_view suffix = rest.substr(end);
+  const Tiles tiles = suffix == ":strips" ? Tiles::strips : suffix == ":bricks" ? Tiles::bricks : Tiles::by_size;
+  if (tiles == Tiles::by_size && !suffix.empty()) throw Error(spellings);
+  std::shared_ptr<Device> gpu = cuda::open(name, number(rest.substr(0, end)), tiles);
+  started = true;
+  return gpu;
+}
+
 std::shared_ptr<Device> open_device(const std::string& name) {
-  if (name.starts_with("cuda:")) return open_gpu(number(std::string_view(name).substr(5)));
+  if (name.starts_with("cuda:")) return open_gpu(name);
   const std::size_t at = name.find('@');
   const std::string kind = name.substr(0, at);
   const std::vector<int> cores =
@@ -72,7 +78,7 @@ void each_accelerator(Visit visit) {
   for (int ordinal = 0; ordinal < gpus; ++ordinal) {
     const std::string name = fmt::format("cuda:{}", ordinal);
     try {
-      visit(name, open_gpu(ordinal), "");
+      visit(name, open_gpu(name), "");
     } catch (const Error& error) {
       visit(name, nullptr, error.what());
     }

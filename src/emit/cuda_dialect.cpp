@@ -21,7 +21,9 @@ typedef double f64;
 #define falling_under row_under
 #define ANY(T) \
   INLINE T all_##T(T x) { return x; } \
-  INLINE T select_##T(mask m, T a, T b) { return m ? a : b; }
+  INLINE T select_##T(mask m, T a, T b) { return m ? a : b; } \
+  INLINE T min_##T(T a, T b) { return b < a ? b : a; } \
+  INLINE T max_##T(T a, T b) { return a < b ? b : a; }
 #define INTEGER(T, U) ANY(T) \
   INLINE T add_##T(T a, T b) { return (U)a + (U)b; } \
   INLINE T sub_##T(T a, T b) { return (U)a - (U)b; } \
@@ -33,8 +35,6 @@ typedef double f64;
   INLINE T fma_##T(T a, T b, T c) { return fma##F(a, b, c); } \
   INLINE T abs_##T(T a) { return fabs##F(a); } \
   INLINE T sqrt_##T(T a) { return sqrt##F(a); } \
-  INLINE T min_##T(T a, T b) { return b < a ? b : a; } \
-  INLINE T max_##T(T a, T b) { return a < b ? b : a; } \
   INLINE T canonical_##T(T a) { return a != a ? NAN : a; }
 #define bits_f32 __float_as_int
 #define bits_i32 __int_as_float
@@ -62,6 +62,7 @@ APPROXIMATE(ex2) APPROXIMATE(lg2) APPROXIMATE(rcp) APPROXIMATE(rsqrt)
   IF("st.global.v2." name " [%1], {%2, %3}", , R(a), R(b)); }
 WRITE4(f32, "f32", "f") WRITE4(i32, "b32", "r") WRITE2(f64, "f64", "d") WRITE2(i64, "b64", "l")
 extern __shared__ __align__(16) char shared[];
+#define GLOBAL(pointer) (__builtin_assume(__isGlobal(pointer)), *(pointer))
 #endif
 #if __CUDA_ARCH__ >= 800
 template <int bytes> INLINE void fetch_if(bool wanted, char* to, const char* p) {
@@ -99,6 +100,26 @@ template <class T> INLINE T from_lane(T value, int lanes) {
   return lanes < 0 ? __shfl_up_sync(~0u, value, -lanes) : __shfl_down_sync(~0u, value, lanes);
 }
 INLINE mask from_lane(mask value, int lanes) { return from_lane((int)value, lanes); }
+
+#define KERNEL(threads, resident) \
+  extern "C" __global__ void __launch_bounds__(threads, resident) walk(const __grid_constant__ Arguments a)
+INLINE void barrier() { __syncthreads(); }
+INLINE int block() { return blockIdx.x; }
+INLINE int blocks() { return gridDim.x; }
+INLINE int thread(int axis) { return axis == 0 ? threadIdx.z : axis == 1 ? threadIdx.y : threadIdx.x; }
+INLINE int threads(int axis) { return axis == 0 ? blockDim.z : axis == 1 ? blockDim.y : blockDim.x; }
+/* Barriers do not wait for a thread that has returned. */
+#define may_retire(done) if (done) return
+/* A launch may start while the one before it runs, and must then wait before it touches an array. */
+#if __CUDA_ARCH__ >= 900
+INLINE void admit_next_launch() { asm volatile("griddepcontrol.launch_dependents;"); }
+INLINE void await_earlier_launch() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+#else
+INLINE void admit_next_launch() {}
+INLINE void await_earlier_launch() {}
+#endif
+/* Unlike read(), it is never moved before that wait. */
+template <class T, int N> INLINE Pack<T, N> read_fresh(const char* p) { return GLOBAL((const Pack<T, N>*)p); }
 
 enum { clamp, mirror, periodic, constant };
 INLINE i64 within(i64 p, i64 lo, i64 hi) { return p < lo ? lo : p >= hi ? hi - 1 : p; }

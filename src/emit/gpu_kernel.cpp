@@ -37,11 +37,6 @@ void print_trade(const GpuWalk& walk, int c, Type type) {
   });
 }
 
-void print_rooms(const GpuWalk& walk, int axis, std::string_view position) {
-  if (!walk.meets(axis)) return;
-  walk.text("const int room{0}0 = nearby({1}), room{0}1 = nearby(a.launch.extent[{0}] - 1 - ({1}));", axis, position);
-}
-
 /// The row that leaves the last level of a channel at this tick.
 std::string leaving_row(const GpuWalk& walk, const Channel& channel, std::string_view tick = "tick") {
   return fmt::format("({} - (depth - 1) * {} - {})", tick, walk.pipeline.latency, walk.pipeline.lag[channel.exit]);
@@ -67,10 +62,8 @@ void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
   const bool by_cell = channel.reduction || (walk.pass.rank == 1 && walk.meets(X));
   const int cells = by_cell ? 1 : 16 / size_of(channel.type);
   if (!by_cell && walk.trades(channel.type)) print_trade(walk, c, channel.type);
-  const std::string unless = walk.schedule.depth == 1 && channel.copy_of >= 0
-                                 ? fmt::format(" & !(a.launch.unwritten >> {} & 1)", channel.input.field)
-                                 : "";
-  text("const bool due{} = (u32){} < (u32)tile.size[0]{};", c, leaving_row(walk, channel), unless);
+  text("const bool due{} = (u32){} < (u32)tile.size[0] & {};", c, leaving_row(walk, channel),
+       is_written(walk.schedule, channel));
   each_cell(walk, [&](int j, int i) {
     if (i % cells != 0) return;
     const std::string shift = by_cell ? std::to_string(i) : walk.moved(channel.type, i);
@@ -94,17 +87,15 @@ void print_marks(const GpuWalk& walk) {
   text.line("for (const Mark* m = mark; m->at[0] <= tick; ++m) {");
   text.line("const int j = m->at[1] - row, i = m->at[2] - column;");
   text("if ((u32)j >= {} || (u32)i >= {}) continue;", walk.schedule.rows, walk.schedule.cells);
-  text.line("double& sample = a.launch.series[level * a.launch.sites + m->column];");
   each_channel(walk, [&](int c, const Channel& channel) {
     if (!channel.stored) return;
-    const std::string_view type = type_name(channel.type);
     text("if (m->channel == {} && m->at[0] == tick - level * {} - {}) {{", c, walk.pipeline.latency,
          walk.pipeline.lag[channel.exit]);
-    text("{} value = 0;", type);
-    each_cell(walk, [&](int j, int i) { text("value = j == {0} && i == {1} ? c{2}[{0}][{1}] : value;", j, i, c); });
-    text("if (m->adds) value += ({})sample; else sample = value;", type);
-    each_cell(walk,
-              [&](int j, int i) { text("c{2}[{0}][{1}] = j == {0} && i == {1} ? value : c{2}[{0}][{1}];", j, i, c); });
+    std::vector<Markable> cells;
+    each_cell(walk, [&](int j, int i) {
+      cells.push_back({fmt::format("c{}[{}][{}]", c, j, i), fmt::format("j == {} && i == {}", j, i)});
+    });
+    print_mark(text, channel.type, cells);
     text.line("}");
   });
   text.line("}");
@@ -114,7 +105,7 @@ void print_marks(const GpuWalk& walk) {
 void print_tick(const GpuWalk& walk, const std::vector<GpuLoader>& loaders) {
   Text& text = walk.text;
   text.line("const int tick = (int)count - tile.lead;");
-  if (walk.pass.rank == 1) print_rooms(walk, X, "x + (i64)tick * tile.x_step");
+  if (walk.pass.rank == 1 && walk.meets(X)) print_rooms(text, X, "x + (i64)tick * tile.x_step");
   if (walk.pass.points) text.line("while (mark_row < tick - tail) mark_row = (++mark)->at[0];");
   each_channel(walk, [&](int c, const Channel& channel) {
     text("{} c{}[{}][{}] = {{}};", type_name(channel.type), c, walk.schedule.rows, walk.schedule.cells);
@@ -140,9 +131,9 @@ void print_tick(const GpuWalk& walk, const std::vector<GpuLoader>& loaders) {
 
 void print_walk(const GpuWalk& walk) {
   Text& text = walk.text;
-  print_rooms(walk, Z, "tile.at[0]");
-  print_rooms(walk, Y, "y");
-  if (walk.pass.rank > 1) print_rooms(walk, X, "x");
+  for (int axis = 0; axis < 3 && walk.pass.rank > 1; ++axis) {
+    if (walk.meets(axis)) print_rooms(text, axis, std::array{"tile.at[0]", "y", "x"}.at(axis));
+  }
   declare_lines(walk);
   std::vector<GpuLoader> loaders;
   each_channel(walk, [&](int c, const Channel& channel) {
@@ -172,17 +163,14 @@ void print_walk(const GpuWalk& walk) {
 
 }  // namespace
 
-std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
+std::string strip_source(const lower::Pass& pass, const lower::Schedule& schedule) {
+  const lower::Pipeline pipeline = lower::make_pipeline(pass, lower::Neighbours::all, schedule.depth);
   const Seams seams(pass, pipeline, schedule);
   const Inbox inbox(pass, schedule);
   const ArraySlots slots(pass);
   Text text;
-  text.verbatim(cuda_dialect(pass));
-  text("struct Arguments {{ GpuLaunch launch; GpuArray arrays[{}]; Uniform uniforms[{}][{}]; }};",
-       std::max(count(slots.read) + count(slots.written), 1), schedule.depth, std::max(count(pass.uniforms), 1));
-  text(R"(extern "C" __global__ void __launch_bounds__({}, {}) walk(const __grid_constant__ Arguments a) {{)",
-       schedule.threads(), schedule.resident);
-  text.line("const Tile tile = a.launch.tiles[blockIdx.x];");
+  print_opening(text, pass, schedule);
+  text.line("const Tile tile = a.launch.tiles[block()];");
   text("const int column = threadIdx.x * {}, row = {};", schedule.cells,
        pass.rank == 3 ? fmt::format("threadIdx.y * {}", schedule.rows) : "0");
   text("const i64 x = tile.at[2] + column, y = {};", pass.rank == 3 ? "tile.at[1] + row" : "0");

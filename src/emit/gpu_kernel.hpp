@@ -10,7 +10,7 @@ namespace inspan::emit {
 using lower::Mark;
 using lower::Tile;
 
-// A GPU kernel is named `walk`, and each block of threads walks one tile. Its one argument is a GpuLaunch, then the
+// A GPU kernel is named `walk`, and each block of threads takes one tile. Its one argument is a GpuLaunch, then the
 // GpuArrays of its ArraySlots, then each level's uniforms.
 //
 // GpuArray:
@@ -20,6 +20,7 @@ using lower::Tile;
 // GpuLaunch:
 //   series        for each level, a value for each of the `sites`
 //   unwritten     a bit for each field that the launch leaves out
+//   backwards     whether bricks are taken from the last
 //   accumulators  an ir::Accumulator for each reduction
 // NOLINTBEGIN(*-avoid-c-arrays)
 INSPAN_SHARED(
@@ -39,6 +40,7 @@ INSPAN_SHARED(
       int depth;
       int sites;
       long long unwritten;
+      long long backwards;
     };)
 // NOLINTEND(*-avoid-c-arrays)
 
@@ -47,6 +49,12 @@ int gpu_granule(const lower::Pass& pass);
 
 /// The sets of edges that a schedule has code for, from the cheapest. A tile runs the first that covers its own.
 std::vector<lower::Axes> gpu_variants(const lower::Pass& pass, const lower::Schedule& schedule);
+
+/// For a variant, the cells between each side of the grid and a thread's first are a multiple of this many.
+lower::Sides gpu_alignment(const lower::Pass& pass, const lower::Schedule& schedule, lower::Axes edges);
+
+/// What a variant does for a cell.
+lower::Workload gpu_workload(const lower::Pass& pass, const lower::Pipeline& pipeline, lower::Axes edges);
 
 /// About how many instructions a thread spends on a tick.
 double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule,
@@ -59,6 +67,7 @@ std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth);
 
 /// Positions on the axes that a team does not split are ints.
 inline constexpr std::int64_t gpu_longest_row = 1'000'000'000;
+inline constexpr std::size_t gpu_most_argument_bytes = 4096;
 
 /// The fields that a pass loads or stores, each with its place among the kernel's GpuArrays.
 struct ArraySlots {
@@ -100,7 +109,8 @@ struct Inbox {
 
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
 
-std::string cuda_source(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
+/// A kernel whose blocks each walk a strip.
+std::string strip_source(const lower::Pass& pass, const lower::Schedule& schedule);
 
 /// The types and functions that the table of operations and the GPU schedule name.
 std::string cuda_dialect(const lower::Pass& pass);

@@ -28,6 +28,12 @@ std::vector<lower::Axes> gpu_variants(const lower::Pass& pass, const lower::Sche
   return {0, sides, all};
 }
 
+lower::Sides gpu_alignment(const lower::Pass& pass, const lower::Schedule& schedule, lower::Axes edges) {
+  const int granule = gpu_granule(pass);
+  if (pass.rank == 1 || (edges >> Z & 1) != 0) return {{{1, 1}, {1, 1}, {granule, 1}}};
+  return {{{1, 1}, {schedule.rows, schedule.rows}, {granule, granule}}};
+}
+
 ArraySlots::ArraySlots(const lower::Pass& pass) {
   for (const Channel& channel : pass.channels) {
     if (channel.entry >= 0 && place(read, channel.input.field) == count(read)) read.push_back(channel.input.field);
@@ -45,6 +51,15 @@ std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth) {
          depth * std::max<std::size_t>(pass.uniforms.size(), 1) * sizeof(ir::Bits);
 }
 
+lower::Workload gpu_workload(const lower::Pass& pass, const lower::Pipeline& pipeline, lower::Axes edges) {
+  lower::Workload load(pass, pipeline, edges, true);
+  if (pass.rank < 3) return load;
+  // Neighbouring cells share their selects, and where patches end at the sides only their outer cells have any.
+  const double interior = lower::Workload(pass, pipeline, 0, true).operations;
+  load.operations = interior + (load.operations - interior) * ((edges >> Z & 1) != 0 ? 0.7 : 0.25);
+  return load;
+}
+
 double gpu_tick_cost(const lower::Workload& load, const lower::Pass& pass, const lower::Schedule& schedule,
                      bool at_edge) {
   const double moves = load.line_bytes / 4.0 * (schedule.unroll == 1 ? 0.9 : schedule.unroll == 2 ? 0.45 : 0.1);
@@ -60,7 +75,7 @@ std::array<double, 8> gpu_tick_costs(const lower::Pass& pass, const lower::Pipel
   std::array<double, 8> costs{};
   const std::vector<lower::Axes> variants = gpu_variants(pass, schedule);
   for (auto variant = variants.rbegin(); variant != variants.rend(); ++variant) {
-    const double cost = gpu_tick_cost({pass, pipeline, *variant, true}, pass, schedule, *variant != 0);
+    const double cost = gpu_tick_cost(gpu_workload(pass, pipeline, *variant), pass, schedule, *variant != 0);
     for (lower::Axes edges = 0; edges < costs.size(); ++edges) {
       if ((edges & ~*variant) == 0 || variant == variants.rbegin()) costs[edges] = cost;
     }

@@ -1,20 +1,16 @@
 #include "emit/gpu_level.hpp"
 
-#include <cmath>
-
 namespace inspan::emit {
 namespace {
 
-using ir::Op;
-
-/// Seams hold a bool as an int.
-Type stored_type(Type type) { return type == Type::boolean ? Type::int32 : type; }
 int pack_cells(Type type, int cells) { return std::min(16 / size_of(type), cells); }
 
-class LevelPrinter : Printer {
+class LevelPrinter : GpuPrinter {
  public:
   LevelPrinter(const GpuWalk& walk, const lower::Body& body)
-      : Printer(walk.text, body, 1), walk_(walk), schedule_(walk.schedule) {
+      : GpuPrinter(walk.text, body, walk.pass, gpu_alignment(walk.pass, walk.schedule, walk.edges)),
+        walk_(walk),
+        schedule_(walk.schedule) {
     for (int row = 0; row < schedule_.rows; ++row) {
       for (int column = 0; column < schedule_.cells; ++column) patch_.push_back({row, column});
     }
@@ -108,23 +104,6 @@ class LevelPrinter : Printer {
   std::string room(int axis, int side, int lag) override {
     if (axis == Z) return fmt::format("room0{} {} {}", side, side == 0 ? '+' : '-', row(lag));
     return fmt::format("room{}{}", axis, side);
-  }
-
-  /// Windows are aligned, so only some of a thread's cells can lie next to the low end of X.
-  bool never_holds(const ir::Node& edge, Cell cell) const override {
-    const int margin = walk_.pass.margin[X][0];
-    return edge.slot == 2 * X && !walk_.pass.periodic[X] &&
-           floor_mod(cell.column + margin, gpu_granule(walk_.pass)) - margin >= edge.offset[0];
-  }
-
-  std::string_view respell(const ir::Node& node) const override {
-    if (node.op == Op::approximate) {
-      return std::array{"ex2_approx({0})", "lg2_approx({0})", "rcp_approx({0})", "rsqrt_approx({0})"}.at(node.slot);
-    }
-    if ((node.op != Op::min && node.op != Op::max) || node.type != Type::float32) return {};
-    const ir::Node& bound = body_.graph[node.args[1]];
-    if (bound.op != Op::constant || !std::isnormal(ir::to_double(bound.bits, bound.type))) return {};
-    return node.op == Op::min ? "min_nonzero({0}, {1})" : "max_nonzero({0}, {1})";
   }
 
   const GpuWalk& walk_;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "emit/gpu_kernel.hpp"
-#include "emit/printer.hpp"
+#include "emit/gpu_common.hpp"
 
 namespace inspan::emit {
 
@@ -52,10 +51,8 @@ class GpuLoader {
 
  private:
   bool by_cell() const;
-  bool has_constant(int axis) const;
   std::string source(int axis, const std::string& position) const;
   void print_columns(const std::string& x) const;
-  std::string constant(int axis, int side) const;
   std::string moved(int i) const { return walk_.moved(channel_.type, i); }
   void print_cells(int j, int i, const std::string& address, const std::string& wanted, const std::string& slot) const;
 

@@ -1,13 +1,6 @@
 #include "emit/gpu_level.hpp"
 
 namespace inspan::emit {
-namespace {
-
-std::string_view rule_name(const Rule& rule) {
-  return std::array{"clamp", "mirror", "periodic", "constant", "clamp"}.at(static_cast<std::size_t>(rule.kind));
-}
-
-}  // namespace
 
 GpuLoader::GpuLoader(const GpuWalk& walk, int channel)
     : walk_(walk),
@@ -18,25 +11,8 @@ GpuLoader::GpuLoader(const GpuWalk& walk, int channel)
 
 bool GpuLoader::by_cell() const { return walk_.meets(X) && channel_.input.extended; }
 
-bool GpuLoader::has_constant(int axis) const {
-  const auto is_constant = [&](int side) {
-    return channel_.input.boundary.rule(axis, side).kind == Rule::Kind::constant;
-  };
-  return walk_.meets(axis) && channel_.input.extended && (is_constant(0) || is_constant(1));
-}
-
 std::string GpuLoader::source(int axis, const std::string& position) const {
-  const lower::Input& input = channel_.input;
-  if (!walk_.meets(axis)) return position;
-  if (!input.extended) return fmt::format("within({0}, {1}.held[{2}][0], {1}.held[{2}][1])", position, array_, axis);
-  const std::string scaled = fmt::format("({} * ({}) + {}) >> {}", input.scale == Scale::fine ? 2 : 1, position,
-                                         input.offset[axis], input.scale == Scale::coarse ? 1 : 0);
-  return fmt::format("source<{}, {}, {}>({}, {})", axis, rule_name(input.boundary.rule(axis, 0)),
-                     rule_name(input.boundary.rule(axis, 1)), array_, scaled);
-}
-
-std::string GpuLoader::constant(int axis, int side) const {
-  return literal(channel_.type, ir::to_bits(channel_.input.boundary.rule(axis, side).value, channel_.type));
+  return walk_.meets(axis) ? held_position(channel_, array_, axis, position) : position;
 }
 
 void GpuLoader::print_columns(const std::string& x) const {
@@ -74,8 +50,8 @@ void GpuLoader::print_cells(int j, int i, const std::string& address, const std:
                                : fmt::format("c{}[{}][{}]", c_, j, i);
   for (const auto& [axis, source] :
        {std::pair(X, fmt::format("x{}_{}", c_, i)), {Y, fmt::format("y{}_{}", c_, j)}, {Z, "z"}}) {
-    if (has_constant(axis))
-      text("if ({0} < 0) {1} = {0} == -1 ? {2} : {3}; else", source, to, constant(axis, 0), constant(axis, 1));
+    if (walk_.meets(axis) && has_constant(channel_, axis))
+      text("if ({} < 0) {} = {}; else", source, to, rule_constant(channel_, axis, source));
   }
   if (early) return text("fetch_if<{}>({}, {}, {});", size_, wanted, walk_.staged(c_, slot, j, moved(i)), address);
   text("if ({}) {} = read<{}>({});", wanted, to, type, address);

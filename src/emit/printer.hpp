@@ -45,6 +45,7 @@ std::string shared_declarations();
 struct Cell {
   int row = 0;
   int column = 0;
+  int plane = 0;
   auto operator<=>(const Cell&) const = default;
 };
 
@@ -84,7 +85,9 @@ class Printer {
   }
   std::string print(const ir::Node& node, Cell cell);
   std::string arithmetic(const ir::Node& node, Cell cell) const;
-  int distance(int axis, Cell cell) const { return axis == X ? cell.column * lanes_ : axis == Y ? cell.row : 0; }
+  int distance(int axis, Cell cell) const {
+    return axis == X ? cell.column * lanes_ : axis == Y ? cell.row : cell.plane;
+  }
 
   int lanes_;
   std::map<std::pair<ir::Id, Cell>, std::string> names_;

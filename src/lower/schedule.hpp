@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 
 namespace inspan::lower {
@@ -17,7 +18,14 @@ struct Schedule {
   int variants = 2;        ///< GPU code for all edges; then also for the interior; then also for the side edges alone.
   bool any_depth = false;  ///< A GPU's code serves fewer steps than `depth`, at some cost. A CPU's always does.
 
-  int threads() const { return width / cells * (height / rows); }
+  /// If not 0, a GPU runs bricks of at most this many threads instead of strips. A brick's window follows the grid's
+  /// size. Only one of depth 1 has a `width`, its greatest.
+  int block = 0;
+  int planes = 1;  ///< Along Z: the cells of a brick's thread.
+
+  bool bricks() const { return block > 0; }
+  std::array<int, 3> patch() const { return {planes, rows, cells}; }
+  int threads() const { return bricks() ? block : width / cells * (height / rows); }
   auto operator<=>(const Schedule&) const = default;
 };
 

@@ -115,7 +115,7 @@ Tiling Tiler::for_cores(const Region& region, std::span<const Site> sites, int t
     return std::pair(-(tile.size[Z] / 4 + 1L) * tile.size[Y] * tile.size[X] / 1024, tile.at[Z]);
   };
   std::stable_sort(tiles.begin(), tiles.end(), [&](const Tile& a, const Tile& b) { return order(a) < order(b); });
-  return mark(std::move(tiles), region, sites);
+  return mark_sites(pass_, std::move(tiles), region, sites, grain_.slack);
 }
 
 Tiling Tiler::for_waves(const Region& region, std::span<const Site> sites, int units, int resident,
@@ -145,7 +145,7 @@ Tiling Tiler::for_waves(const Region& region, std::span<const Site> sites, int u
   }
   // Tiles that run together then share their overlaps in the cache.
   std::stable_sort(tiles.begin(), tiles.end(), [](const Tile& a, const Tile& b) { return a.at[Z] < b.at[Z]; });
-  return mark(std::move(tiles), region, sites);
+  return mark_sites(pass_, std::move(tiles), region, sites, grain_.slack);
 }
 
 }  // namespace inspan::lower

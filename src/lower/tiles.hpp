@@ -67,19 +67,25 @@ struct Tiling {
   std::vector<Mark> marks;
 };
 
+/// Gives each tile the sites that it computes, `slack` cells past its seam on X too. Only the tile that stores a
+/// probe's cell records it.
+Tiling mark_sites(const Pass& pass, std::vector<Tile> tiles, const Region& region, std::span<const Site> sites,
+                  int slack = 0);
+
 /// Cuts launches of one pass into tiles.
 class Tiler {
  public:
   /// On X, windows start at multiples of `granule`, and tiles' stores meet at multiples of `seam_granule`.
   /// A tile also computes `slack` cells past its seam with the next, so that each row's seam can move that far.
-  Tiler(const Pass& pass, const Pipeline& pipeline, const Schedule& schedule, int granule, int seam_granule,
-        int slack = 0)
-      : pass_(pass),
-        pipeline_(pipeline),
-        schedule_(schedule),
-        granule_(granule),
-        seam_granule_(seam_granule),
-        slack_(slack) {}
+  /// With `patches`, a tile that is not aligned to the sides that it meets has Z among its edges, as a GPU needs.
+  struct Grain {
+    int granule;
+    int seam_granule;
+    int slack = 0;
+    bool patches = false;
+  };
+  Tiler(const Pass& pass, const Pipeline& pipeline, const Schedule& schedule, const Grain& grain)
+      : pass_(pass), pipeline_(pipeline), schedule_(schedule), grain_(grain) {}
 
   /// For threads that take tiles from a queue.
   Tiling for_cores(const Region& region, std::span<const Site> sites, int threads) const;
@@ -101,16 +107,14 @@ class Tiler {
   std::vector<Tile> strips(const Region& region) const;
   /// Some of a strip's rows, counted from its first.
   Tile cut(const Region& region, const Tile& strip, Range rows) const;
-  /// Gives each tile the sites that it computes. Only the tile that stores a probe's cell records it.
-  Tiling mark(std::vector<Tile> tiles, const Region& region, std::span<const Site> sites) const;
+  /// Whether each side of the grid that a window meets on Y and X lies between two threads' patches.
+  bool is_aligned(const Region& region, const Box& window) const;
   Axes edges(const Region& region, const Tile& tile) const;
 
   const Pass& pass_;
   const Pipeline& pipeline_;
   Schedule schedule_;
-  int granule_;
-  int seam_granule_;
-  int slack_;
+  Grain grain_;
 };
 
 /// What a program made of the tilings that it was asked for lately. A run repeats a few of them many times.

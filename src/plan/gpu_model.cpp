@@ -13,7 +13,6 @@ using lower::Schedule;
 constexpr int warp = 32;
 constexpr int most_registers = 255;
 constexpr int most_resident_tiles = 16;
-constexpr std::size_t most_argument_bytes = 4096;
 /// Beyond this many in a loop, a multiprocessor waits for its instructions.
 constexpr double cached_instructions = 750;
 /// A row of a tile costs the memory as much as this many more bytes.
@@ -24,7 +23,7 @@ class GpuModel : public Model {
   GpuModel(const lower::Pass& pass, const device::Hardware& hardware)
       : Model(pass, hardware, lower::Neighbours::all),
         granule_(emit::gpu_granule(pass)),
-        sides_(pass, pipeline_, 1U << X | 1U << Y, true) {}
+        sides_(emit::gpu_workload(pass, pipeline_, 1U << X | 1U << Y)) {}
 
   Estimate estimate(const Schedule& schedule, const Index3& size, int steps) const override {
     Schedule run = schedule;
@@ -65,7 +64,8 @@ class GpuModel : public Model {
         cells * (interior_.read_bytes + interior_.written_bytes) < static_cast<double>(hardware_.cache_bytes[2]) / 2;
     const double memory =
         bytes * (1 + row_start_bytes / schedule.width / pass_.widest) / hardware_.memory_bytes_per_s / (fits ? 1.8 : 1);
-    const double seconds = std::max(overlapped(busy, memory, 5), least);
+    // Wide values take more of the registers and of the shuffles than is counted here.
+    const double seconds = std::max(overlapped(busy, memory, 5), least) * (pass_.widest == 8 ? 1.2 : 1);
     return {seconds + hardware_.launch_seconds, hardware_.launch_seconds > seconds || least > std::max(busy, memory)
                                                     ? "launches"
                                                 : memory > busy ? "memory"
@@ -126,9 +126,10 @@ class GpuModel : public Model {
   void offer(std::vector<Schedule>& all, Schedule schedule) const {
     if (4 * overlap(X, schedule.depth, granule_) > 3 * schedule.width ||
         overlap(X, schedule.depth, granule_) + 6 * granule_ > schedule.width ||
-        4 * overlap(Y, schedule.depth, 1) > 3 * schedule.height)
+        4 * overlap(Y, schedule.depth, 1) > 3 * schedule.height ||
+        overlap(Y, schedule.depth, 1) + schedule.rows > schedule.height)
       return;
-    if (emit::gpu_argument_bytes(pass_, schedule.depth) > most_argument_bytes) return;
+    if (emit::gpu_argument_bytes(pass_, schedule.depth) > emit::gpu_most_argument_bytes) return;
     const auto shared_bytes = [&] { return emit::gpu_shared_bytes(pass_, pipeline_, schedule) + 1024L; };
     const int fewest = schedule.threads() == warp ? 8 : 1;
     for (schedule.prefetch = pass_.rank == 3 && count(pass_.channels) > 1 ? 2 : 3;

@@ -48,7 +48,7 @@ std::string Code::tuning_key() const {
                      device_->source(*pass_, {.width = 64, .cells = 4}));
 }
 
-const Schedule& Code::schedule() {
+const Schedule& Code::strips() {
   if (schedule_) return *schedule_;
   const auto remembered = most_steps_ == 0 ? device::KernelCache().load(tuning_key()) : std::nullopt;
   tuned_ = remembered.has_value();
@@ -56,9 +56,40 @@ const Schedule& Code::schedule() {
   return *schedule_;
 }
 
-std::string Code::describe() {
-  const Schedule& chosen = schedule();
-  return model().describe(chosen) + (tuned_ ? " (tuned)" : "");
+const plan::BrickModel* Code::brick_model() {
+  if (!brick_model_) brick_model_ = plan::BrickModel::make(*pass_, device_->hardware(), most_steps_);
+  return brick_model_->get();
+}
+
+const Code::Choice& Code::choose(const Index3& size) {
+  constexpr std::size_t most_remembered = 64;
+  if (const auto known = choices_.find(size); known != choices_.end()) return known->second;
+  if (choices_.size() >= most_remembered) choices_.clear();
+  const Schedule& schedule = strips();
+  Choice choice{.depth = most_steps_ != 0 || tuned_ ? schedule.depth : model().best_depth(schedule, size)};
+  choice.launch = model().estimate(schedule, size, choice.depth);
+  if (const int depth = brick_model() != nullptr ? brick_model()->best_depth(size) : 0; depth > 0) {
+    const plan::Estimate launch = brick_model()->estimate(size, depth);
+    // Where the two are close, strips are short, and slower than their model says.
+    const double odds = brick_model()->schedule().depth > 1 ? 1.25 : 1;
+    if (launch.seconds / depth < odds * choice.launch.seconds / choice.depth || prefers_bricks())
+      choice = {depth, true, launch};
+  }
+  return choices_[size] = choice;
+}
+
+const Schedule& Code::schedule(const Index3& size) {
+  return choose(size).bricks ? brick_model()->schedule() : strips();
+}
+
+std::string Code::describe(const Index3& size) {
+  const Choice choice = choose(size);
+  if (choice.bricks) return brick_model()->describe(size, choice.depth);
+  return model().describe(strips()) + (tuned_ ? " (tuned)" : "");
+}
+
+std::string Code::source() {
+  return device_->source(*pass_, prefers_bricks() && brick_model() != nullptr ? brick_model()->schedule() : strips());
 }
 
 template <class Action>
@@ -72,26 +103,26 @@ void Code::noting_failure(Action action) {
 
 void Code::tune(const Index3& extent, std::span<const ir::Bits> one_steps_uniforms) {
   noting_failure([&] {
-    schedule();
+    strips();
     if (tuned_ || most_steps_ != 0) return;
     schedule_ = measure_schedules(device_, pass_, model(), extent, one_steps_uniforms);
     device::KernelCache().store(tuning_key(), to_text(*schedule_));
     tuned_ = true;
     binaries_ = {};
-    last_depth_ = {};
+    choices_.clear();
   });
 }
 
-std::array<bool, 2> Code::uses(std::int64_t steps) {
-  if (!has_fixed_depth()) return {true, false};
-  return {steps >= schedule().depth, steps % schedule().depth != 0};
+std::array<bool, 3> Code::uses(std::int64_t steps) {
+  if (!has_fixed_depth()) return {true, false, false};
+  return {steps >= strips().depth, steps % strips().depth != 0, brick_model() != nullptr};
 }
 
 void Code::fetch(int which, Effort effort) {
   Binary& binary = binaries_.at(which);
   if (binary.program) return;
-  Schedule wanted = schedule();
-  wanted.any_depth = which == 1;
+  Schedule wanted = which == bricks ? brick_model()->schedule() : strips();
+  wanted.any_depth = which == shorter;
   if (!std::exchange(binary.looked_in_cache, true)) binary.program = device_->compile(pass_, wanted, true);
   if (!binary.program && !binary.pending.valid() && effort != Effort::cached) {
     binary.pending = std::async(
@@ -102,9 +133,9 @@ void Code::fetch(int which, Effort effort) {
 
 void Code::request(std::int64_t steps, Effort effort) {
   noting_failure([&] {
-    // Both compilers start before either is waited for.
+    // All compilers start before any is waited for.
     for (const Effort round : {std::min(effort, Effort::background), effort}) {
-      for (int which = 0; which < 2; ++which) {
+      for (int which = 0; which < count(binaries_); ++which) {
         if (uses(steps).at(which)) fetch(which, round);
       }
     }
@@ -118,32 +149,30 @@ bool Code::compiled(std::int64_t steps) {
       if (binary.pending.valid() && binary.pending.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
         binary.program = binary.pending.get();
     }
-    const auto [full, shorter] = uses(steps);
-    all = (!full || binaries_[0].program) && (!shorter || binaries_[1].program);
+    const std::array used = uses(steps);
+    all = std::equal(used.begin(), used.end(), binaries_.begin(),
+                     [](bool wanted, const Binary& binary) { return !wanted || binary.program; });
   });
   return all;
 }
 
-int Code::depth(const Index3& size, bool compiled) {
-  if (!compiled) return 1;
-  if (most_steps_ != 0 || tuned_) return schedule().depth;
-  if (last_depth_.first != size) last_depth_ = {size, model().best_depth(schedule(), size)};
-  return last_depth_.second;
-}
+int Code::depth(const Index3& size, bool compiled) { return compiled ? choose(size).depth : 1; }
 
 plan::Estimate Code::estimate(const Index3& size, std::int64_t steps, bool compiled) {
-  const int full = static_cast<int>(std::min<std::int64_t>(depth(size, compiled), steps));
-  plan::Estimate total = compiled ? model().estimate(schedule(), size, full)
-                                  : plan::estimate_interpreted(*pass_, device_->hardware(), size);
-  const std::int64_t launches = steps / full;
-  total.seconds *= static_cast<double>(launches);
-  if (steps % full != 0) total.seconds += model().estimate(schedule(), size, static_cast<int>(steps % full)).seconds;
-  return total;
+  const Choice choice =
+      compiled ? choose(size) : Choice{1, false, plan::estimate_interpreted(*pass_, device_->hardware(), size)};
+  const std::int64_t launches = steps / choice.depth;
+  const int rest = static_cast<int>(steps % choice.depth);
+  const plan::Estimate last = rest == 0       ? plan::Estimate{}
+                              : choice.bricks ? brick_model()->estimate(size, rest)
+                                              : model().estimate(strips(), size, rest);
+  return {choice.launch.seconds * static_cast<double>(launches) + last.seconds,
+          launches > 0 ? choice.launch.limit : last.limit};
 }
 
-device::Program& Code::program(int steps, bool compiled) {
+device::Program& Code::program(const Index3& size, int steps, bool compiled) {
   if (!compiled) return *interpreter_;
-  const int which = uses(steps)[1] ? 1 : 0;
+  const Which which = choose(size).bricks ? bricks : uses(steps)[shorter] ? shorter : full;
   fetch(which, Effort::wait);
   return *binaries_.at(which).program;
 }

@@ -3,20 +3,24 @@
 #include <future>
 #include <optional>
 
-#include "plan/model.hpp"
+#include "plan/brick_model.hpp"
 
 namespace inspan::runtime {
 
-/// One pass on one device: its schedule, and its programs as they become ready. One thread at a time may use it.
+/// One pass on one device: its schedules, and its programs as they become ready. One thread at a time may use it.
+///
+/// What is compiled depends on no size. A size only picks among the programs: on a GPU, between strips and bricks.
 class Code {
  public:
   /// At most `most_steps` are fused, unless that is 0.
   Code(std::shared_ptr<device::Device> device, std::shared_ptr<const lower::Pass> pass, int most_steps);
 
   const lower::Pass& pass() const { return *pass_; }
-  /// The one that tuning found, or else the cost model's. Throws Error if the device can run none.
-  const lower::Schedule& schedule();
-  std::string describe();
+  /// These throw Error if the device can run no schedule.
+  const lower::Schedule& schedule(const Index3& size);
+  std::string describe(const Index3& size);
+  /// For large grids, unless the device was named for its bricks.
+  std::string source();
 
   /// Measures schedules on a grid like this one, unless that has been done before. The device must be idle.
   void tune(const Index3& extent, std::span<const ir::Bits> one_steps_uniforms);
@@ -36,7 +40,7 @@ class Code {
   plan::Estimate estimate(const Index3& size, std::int64_t steps, bool compiled);
 
   /// Waits for the compiler if it must.
-  device::Program& program(int steps, bool compiled);
+  device::Program& program(const Index3& size, int steps, bool compiled);
 
  private:
   struct Binary {
@@ -45,10 +49,24 @@ class Code {
     bool looked_in_cache = false;
   };
 
+  enum Which : std::uint8_t { full, shorter, bricks };  ///< Strips at their depth, strips at any less, and bricks.
+  /// How a size is run.
+  struct Choice {
+    int depth = 0;
+    bool bricks = false;
+    plan::Estimate launch{};
+  };
+
   const plan::Model& model();
+  /// The one that tuning found, or else the cost model's.
+  const lower::Schedule& strips();
+  /// Null if the pass has no bricks.
+  const plan::BrickModel* brick_model();
+  bool prefers_bricks() const { return device_->hardware().tiles == device::Tiles::bricks; }
+  const Choice& choose(const Index3& size);
   std::string tuning_key() const;
-  /// Whether launches that come to this many steps use the binary for full launches, and the one for shorter ones.
-  std::array<bool, 2> uses(std::int64_t steps);
+  /// Whether launches that come to this many steps may use each binary.
+  std::array<bool, 3> uses(std::int64_t steps);
   void fetch(int which, Effort effort);
   template <class Action>
   void noting_failure(Action action);
@@ -60,9 +78,10 @@ class Code {
   std::unique_ptr<plan::Model> model_;
   std::optional<lower::Schedule> schedule_;
   bool tuned_ = false;
-  std::array<Binary, 2> binaries_;
+  std::optional<std::unique_ptr<plan::BrickModel>> brick_model_;
+  std::array<Binary, 3> binaries_;
   std::string failure_;
-  std::pair<Index3, int> last_depth_{};
+  std::map<Index3, Choice> choices_;
 };
 
 /// The fastest of a model's schedules on the device, by measurement on arrays of its own.

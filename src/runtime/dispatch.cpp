@@ -177,12 +177,6 @@ std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& b
   return orders;
 }
 
-Index3 slab_size(const Shape& shape, Range rows) {
-  Index3 size = internal_extent(shape);
-  size[split_axis(count(shape))] = rows.size();
-  return size;
-}
-
 int split_reach(const Step& step) {
   const lower::Pass& pass = *step.passes.front();
   return std::max(pass.reach[split_axis(pass.rank)][0], pass.reach[split_axis(pass.rank)][1]);

@@ -39,9 +39,6 @@ std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& b
                                        const Stretch& stretch, std::vector<plan::Runner> runners,
                                        const Residence& residence);
 
-/// The cells that one member stores on each axis.
-Index3 slab_size(const Shape& shape, Range rows);
-
 /// How far a step carries information along the axis that is split.
 int split_reach(const Step& step);
 

@@ -114,7 +114,7 @@ class Forecast {
     return {.name = member.device->hardware().name,
             .share = static_cast<double>(own.size()) / static_cast<double>(stretch_.shape[0]),
             .fused_steps = static_cast<int>(std::min<std::int64_t>(code.depth(size, compiles(member)), stretch_.steps)),
-            .strip = compiles(member) ? code.describe() : "interpreted tiles",
+            .strip = compiles(member) ? code.describe(size) : "interpreted tiles",
             .gcells_per_s = 1e-9 * static_cast<double>(volume(whole(size))) * stretch_.horizon / seconds(m, rows),
             .limit = std::string(code.estimate(size, stretch_.steps, compiles(member)).limit),
             .bytes = residence_.row_bytes * static_cast<double>(own.size())};

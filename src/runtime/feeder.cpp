@@ -22,6 +22,7 @@ Feeder::Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Hol
       device_(*shift.device),
       fields_(std::move(fields)),
       axis_(split_axis(count(job.shape))),
+      size_(slab_size(job.shape, shift.rows)),
       meter_(timeline, shift.member, device_) {
   launch_.region.extent = internal_extent(job.shape);
   launch_.inputs.resize(fields_.size());
@@ -97,9 +98,7 @@ void Feeder::move_results(Way way) {
 
 /// How many launches share a round's steps.
 std::int64_t Feeder::launches(Code& code, std::int64_t steps) const {
-  Index3 size = launch_.region.extent;
-  size[axis_] = shift_.rows.size();
-  const std::int64_t least = ceil_div(steps, code.depth(size, shift_.compiled));
+  const std::int64_t least = ceil_div(steps, code.depth(size_, shift_.compiled));
   // After an even number the result is in the caller's own memory.
   const bool borrowed =
       std::any_of(job_.fields.begin(), job_.fields.end(), [](const Storage* array) { return array->borrowed(); });
@@ -111,12 +110,12 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
   const lower::Pass& pass = code.pass();
   const std::int64_t total = launches(code, steps);
   for (std::int64_t i = 0, left = steps; i < total; ++i) {
-    const int depth = static_cast<int>(code.has_fixed_depth() ? std::min<std::int64_t>(code.schedule().depth, left)
+    const int depth = static_cast<int>(code.has_fixed_depth() ? std::min<std::int64_t>(code.depth(size_, true), left)
                                                               : ceil_div(left, total - i));
     prepare(pass, done + steps - left, depth);
     left -= depth;
     launch_.last = left == 0 && done + steps == epoch_.steps;
-    device::Program& program = code.program(depth, shift_.compiled);
+    device::Program& program = code.program(size_, depth, shift_.compiled);
     if (left == 0 && exchange) {
       launch_and_exchange(program, pass);
     } else {
@@ -134,7 +133,7 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
 /// writes every field, since only that one is sure to make its NaNs canonical.
 std::vector<std::pair<Storage*, Storage*>> Feeder::spare_copies(Code& code) {
   std::vector<std::pair<Storage*, Storage*>> copies;
-  if (launch_.last || !shift_.compiled || epoch_.shifts.size() > 1 || code.schedule().depth > 1) return copies;
+  if (launch_.last || !shift_.compiled || epoch_.shifts.size() > 1 || code.schedule(size_).depth > 1) return copies;
   for (const lower::Channel& channel : code.pass().channels) {
     const int field = channel.input.field;
     if (channel.copy_of < 0 || field >= 63 || code.pass().in_place(field)) continue;

@@ -48,6 +48,7 @@ class Feeder {
   Device& device_;
   std::vector<Holding> fields_;
   int axis_;
+  Index3 size_;
   device::Launch launch_;
   std::vector<ir::Bits> uniforms_;
   std::vector<ir::Accumulator> totals_;

@@ -98,7 +98,7 @@ std::string Team::source(const Kernel& kernel, int rank) {
   std::string text;
   for (runtime::Code& code :
        crew_->step(kernel, large, !runtime::reduction_kinds(*kernel.trace()).empty(), false).members.front().code) {
-    text += device.source(code.pass(), code.schedule());
+    text += code.source();
   }
   return text;
 }

@@ -160,8 +160,8 @@ TEST_P(EqualBits, OnGpu) {
   const std::string gpu = gpu_description();
   if (gpu.empty()) GTEST_SKIP() << "no usable cuda:0";
   const bool simulated = gpu.starts_with("Simulated");
-  check({"cuda:0", "cpu,cuda:0", "cuda:0,interpreter,cuda:0"}, simulated ? 12'000 : 2'000'000, simulated ? 2 : 10,
-        simulated ? 5 : 20);
+  check({"cuda:0:strips", "cuda:0:bricks", "cpu,cuda:0", "cuda:0:bricks,interpreter,cuda:0:strips,cuda:0:bricks"},
+        simulated ? 12'000 : 2'000'000, simulated ? 2 : 10, simulated ? 5 : 20);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seed, EqualBits, testing::Range(0, setting("INSPAN_TEST_SEEDS", 40)));

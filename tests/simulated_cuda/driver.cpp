@@ -18,6 +18,7 @@ namespace {
 
 namespace sys = inspan::system;
 using inspan::device::cuda::Copy2D;
+using inspan::device::cuda::LaunchConfig;
 
 constexpr int warp_size = 32;
 constexpr std::size_t stack_bytes = 256 << 10;
@@ -52,11 +53,11 @@ struct Block : SimulatedBlock {
   void (*kernel)(const void*) = nullptr;
   const void* argument = nullptr;
 
-  /// Yields until all of `count` threads from `first` have reached this one's count.
+  /// Yields until all of `count` threads from `first` have reached this one's count, or returned.
   void meet(long Fibre::*counter, int first, int count) {
     const long mine = ++(fibres[current].*counter);
     for (int other = first; other < first + count; ++other) {
-      while (fibres[other].*counter < mine) swapcontext(&fibres[current].context, &scheduler);
+      while (fibres[other].*counter < mine && !fibres[other].done) swapcontext(&fibres[current].context, &scheduler);
     }
   }
 } block;
@@ -95,7 +96,8 @@ void run_block() {
   for (bool working = true; std::exchange(working, false);) {
     for (block.current = 0; block.current < block.threads; ++block.current) {
       if (block.fibres[block.current].done) continue;
-      block.thread = {block.current % block.size.x, block.current / block.size.x};
+      block.thread = {block.current % block.size.x, block.current / block.size.x % block.size.y,
+                      block.current / block.size.x / block.size.y};
       swapcontext(&block.scheduler, &block.fibres[block.current].context);
       working = true;
     }
@@ -205,19 +207,24 @@ int cuModuleGetFunction(void** function, void* module, const char*) { return set
 int cuFuncSetAttribute(void*, int, int) { return 0; }
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void*, int, std::size_t) { return set(blocks, 2); }
 
-int cuLaunchKernel(const sys::Library* module, unsigned blocks, unsigned, unsigned, unsigned x, unsigned y, unsigned,
-                   unsigned shared_bytes, void*, void** arguments, void**) {
+int cuLaunchKernelEx(const LaunchConfig* config, const sys::Library* module, void** arguments, void**) {
+  const auto [x, y, z] = config->threads;
+  const unsigned blocks = config->blocks[0];
   const std::lock_guard lock(device_mutex);
-  const auto shared = sys::allocate(shared_bytes);
+  const auto shared = sys::allocate(config->shared_bytes);
   SimulatedBlock** link = nullptr;
   module->bind(link, "simulated");
   module->bind(block.kernel, "enter");
   *link = &block;
-  static_cast<SimulatedBlock&>(block) = {{},      {},
-                                         {x, y},  reinterpret_cast<char*>(shared.get()),
-                                         shuffle, [] { block.meet(&Block::Fibre::barriers, 0, block.threads); },
+  static_cast<SimulatedBlock&>(block) = {{},
+                                         {},
+                                         {x, y, z},
+                                         {blocks},
+                                         reinterpret_cast<char*>(shared.get()),
+                                         shuffle,
+                                         [] { block.meet(&Block::Fibre::barriers, 0, block.threads); },
                                          check};
-  block.threads = static_cast<int>(x * y);
+  block.threads = static_cast<int>(x * y * z);
   block.argument = arguments[0];
   block.fibres.resize(std::max<std::size_t>(block.fibres.size(), block.threads));
   for (block.block.x = 0; block.block.x < blocks; ++block.block.x) run_block();

@@ -17,12 +17,12 @@ struct alignas(16) int4 {
   int x, y, z, w;
 };
 struct SimulatedIndex {
-  unsigned x, y;
+  unsigned x, y, z;
 };
 
 /// What the simulated driver shares with a kernel.
 struct SimulatedBlock {
-  SimulatedIndex thread, block, size;
+  SimulatedIndex thread, block, size, blocks;
   char* shared;
   unsigned long long (*shuffle)(unsigned long long value, int lanes);
   void (*barrier)();
@@ -36,6 +36,8 @@ SimulatedBlock* simulated;
 #define threadIdx (simulated->thread)
 #define blockIdx (simulated->block)
 #define blockDim (simulated->size)
+#define gridDim (simulated->blocks)
+#define GLOBAL __ldg
 #define shared (simulated->shared)
 #define __syncthreads() simulated->barrier()
 #define __syncwarp() simulated->shuffle(0, 0)

@@ -41,7 +41,7 @@ class Sweeper : public Program {
     const bool aligned = rows_are_aligned(pass, launch);
     const lower::Window window(pass, schedule_, launch.region, lanes_, aligned);
     const lower::Tiling& tiling = tilings_.at(aligned ? 1 : 0).find(launch.region, launch.sites, threads, [&] {
-      return lower::Tiler(pass, pipeline_, window.shape, 1, window.seam, window.slack)
+      return lower::Tiler(pass, pipeline_, window.shape, {1, window.seam, window.slack})
           .for_cores(launch.region, launch.sites, threads);
     });
     double bytes = 0;

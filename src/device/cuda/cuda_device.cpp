@@ -4,6 +4,7 @@
 
 #include "device/cuda/link.hpp"
 #include "device/kernel_cache.hpp"
+#include "emit/gpu_brick.hpp"
 #include "emit/gpu_kernel.hpp"
 #include "inspan/error.hpp"
 
@@ -40,7 +41,8 @@ class CudaEvent : public Event {
 
 class CudaDevice : public Device {
  public:
-  explicit CudaDevice(int ordinal) : nvrtc_(Driver::get().version), context_(std::make_shared<Context>(ordinal)) {
+  CudaDevice(std::string name, int ordinal, Tiles tiles)
+      : nvrtc_(Driver::get().version), context_(std::make_shared<Context>(ordinal)) {
     const auto attribute = [&](Attribute which) { return context_->attribute(which); };
     capability_ = 10 * attribute(capability_major) + attribute(capability_minor);
     if (capability_ < oldest_capability) {
@@ -49,9 +51,10 @@ class CudaDevice : public Device {
     }
     const double issue = capability_ <= 80 ? 2 : 4;
     const double pinned_bytes_per_s = link_.measure_bytes_per_s();
-    hardware_ = {.name = fmt::format("cuda:{}", ordinal),
+    hardware_ = {.name = std::move(name),
                  .description = fmt::format("{}, {} multiprocessors", context_->name(), attribute(multiprocessors)),
                  .style = Style::warps,
+                 .tiles = tiles,
                  .host_memory = false,
                  .row_alignment = 4,
                  .units = attribute(multiprocessors),
@@ -72,7 +75,7 @@ class CudaDevice : public Device {
   std::int64_t available_bytes() const override { return memory().first; }
 
   std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const override {
-    return emit::cuda_source(pass, lower::make_pipeline(pass, lower::Neighbours::all, schedule.depth), schedule);
+    return schedule.bricks() ? emit::brick_source(pass, schedule) : emit::strip_source(pass, schedule);
   }
 
   std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,
@@ -131,11 +134,11 @@ int device_count() {
   return devices;
 }
 
-std::shared_ptr<Device> open(int ordinal) {
+std::shared_ptr<Device> open(std::string name, int ordinal, Tiles tiles) {
   const int devices = device_count();
   if (ordinal >= devices)
     throw Error(fmt::format("the NVIDIA driver sees {} GPU{}, numbered from 0", devices, devices == 1 ? "" : "s"));
-  return std::make_shared<CudaDevice>(ordinal);
+  return std::make_shared<CudaDevice>(std::move(name), ordinal, tiles);
 }
 
 std::vector<std::string> compiler_options(int capability, bool fast_math) {

@@ -7,7 +7,7 @@ namespace inspan::device::cuda {
 
 /// Both throw Error, with the cause and the remedy, if CUDA cannot be used.
 int device_count();
-std::shared_ptr<Device> open(int ordinal);
+std::shared_ptr<Device> open(std::string name, int ordinal, Tiles tiles = Tiles::by_size);
 
 /// What NVRTC needs to keep equal bits, or with `fast_math` to give them up.
 std::vector<std::string> compiler_options(int capability, bool fast_math);
@@ -45,7 +45,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::array<Handle, 3> streams_{};
 };
 
-/// Runs the code of emit::cuda_source.
+/// Runs the code of emit::strip_source or emit::brick_source.
 std::shared_ptr<Program> load_program(std::shared_ptr<const Context> context, std::shared_ptr<const lower::Pass> pass,
                                       const lower::Schedule& schedule, const std::string& cubin);
 

@@ -56,7 +56,7 @@ Driver load_driver() {
   library.bind(driver.module_function, "cuModuleGetFunction");
   library.bind(driver.set_function_attribute, "cuFuncSetAttribute");
   library.bind(driver.resident_blocks, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
-  library.bind(driver.launch, "cuLaunchKernel");
+  library.bind(driver.launch, "cuLaunchKernelEx");
 
   const Status started = start(0);
   if (started == no_device) throw Error("the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");

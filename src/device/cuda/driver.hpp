@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -47,6 +48,20 @@ struct Copy2D {
   std::size_t rows = 0;
 };
 
+/// The CUlaunchAttribute that lets a kernel start before the one before it has ended.
+struct EarlyStart {
+  int id = 6;
+  alignas(8) std::array<int, 16> value{1};
+};
+struct LaunchConfig {
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> threads;
+  unsigned shared_bytes;
+  Handle stream;
+  const EarlyStart* attributes;
+  unsigned attribute_count;
+};
+
 struct Driver {
   /// Loads and starts it once. Throws Error with the cause and the remedy.
   static const Driver& get();
@@ -84,8 +99,7 @@ struct Driver {
   Status (*module_function)(Handle*, Handle, const char*);
   Status (*set_function_attribute)(Handle, int, int);
   Status (*resident_blocks)(int*, Handle, int threads, std::size_t shared_bytes);
-  Status (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned shared_bytes,
-                   Handle stream, void** arguments, void**);
+  Status (*launch)(const LaunchConfig*, Handle, void** arguments, void**);
 };
 
 class Nvrtc {

@@ -74,7 +74,7 @@ void Stepper::take_steps(Cargo& cargo) {
       const std::int64_t most = std::min<std::int64_t>(code.depth(size, compiled), left);
       depth = static_cast<int>(code.has_fixed_depth() ? most : ceil_div(left, ceil_div(left, most)));
       aim(code.pass(), cargo, done, depth);
-      device::Program& program = code.program(depth, compiled);
+      device::Program& program = code.program(size, depth, compiled);
       const Range rows = cone.computed(done + depth - 1, p);
       const Range counted = cargo.found.totals.empty() ? rows : cargo.own;
       launch(program, counted, totals);
