@@ -29,7 +29,10 @@ class Rig {
     unit_ =
         std::ranges::max(team_.explain(member_.kernel, 1000, job_.shape).devices, {}, &inspan::DevicePlan::gcells_per_s)
             .fused_steps;
-    for (const double seconds : {0.0, 0.05, 0.25}) run(seconds);
+    // Until a run takes as long as the last one promised.
+    constexpr double warming_seconds = 0.3;
+    run(0);
+    for (int turn = 0; turn < 10 && std::abs(run(warming_seconds).seconds / warming_seconds - 1) > 0.25;) ++turn;
   }
 
   /// For about this long at the last run's rate.
@@ -112,7 +115,7 @@ void print_row(const Pairing& pairing, const Settings& settings) {
     alone[0].push_back(rate_alone(pairing.job, pairing.members[0], pairing.seconds / 3));
     const double unloaded = pairing.middle_third ? rate_alone(pairing.job, pairing.members[1], pairing.seconds / 3) : 0;
     pairing.set_load(true);
-    const double loaded = rate_alone(pairing.job, pairing.members[1], pairing.seconds / 2);
+    const double loaded = rate_alone(pairing.job, pairing.members[1], pairing.seconds / (pairing.middle_third ? 3 : 1));
     for (const int i : {2, 1, 0}) {
       const auto [rate, part] = run_team(pairing, balances.at(i), settings);
       together.at(i).push_back(rate);
@@ -152,8 +155,8 @@ void print_cores(const Settings& settings, const Load& busy) {
 
 void print_long_runs(const Settings& settings) {
   print_heading("The CPU beside a GPU, in Gcell/s.");
-  for (const std::string& job : {heat(16384), heat(32768), denoising(16384)})
-    print_row({job, {"cpu", "cuda:0"}, 2}, settings);
+  for (const std::string& job : {heat(16384), denoising(16384), heat(32768)})
+    print_row({job, {"cpu", "cuda:0"}, 3}, settings);
 }
 
 void print_shared_gpu(const Settings& settings, const Load& other) {
@@ -163,7 +166,7 @@ void print_shared_gpu(const Settings& settings, const Load& other) {
   const auto level = static_cast<int>(std::clamp(ratio / 2, 1.0, most_contexts));
   print_heading("The CPU and a shared GPU, in Gcell/s. The load is that many busy contexts of another process.");
   for (const std::string& job : {heat(16384), denoising(16384)})
-    print_row({job, {"cpu", "cuda:0"}, 2, &other, level}, settings);
+    print_row({job, {"cpu", "cuda:0"}, 4, &other, level}, settings);
   print_row({heat(16384), {"cpu", "cuda:0"}, 4.5, &other, level, true}, settings);
 }
 

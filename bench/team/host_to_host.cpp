@@ -38,19 +38,25 @@ class HostFields {
   }
 
   /// Each run borrows the memory anew, so it finds nothing of it on a device.
-  double run(inspan::Team& team) const {
+  double run(inspan::Team& team) {
     const double start = inspan::now();
     std::vector<inspan::Argument> arguments = own_;
     for (std::size_t f = 0; f < member_.fields.size(); ++f) {
       inspan::AnyArray field = std::get<inspan::AnyArray>(own_[f].value());
       arguments[f] = inspan::AnyArray::borrow(job_.type, field.write_bytes(), job_.shape);
     }
-    team.run(member_.kernel, {.steps = job_.steps}, arguments);
+    last_ = team.run(member_.kernel, {.steps = job_.steps}, arguments);
     arguments.clear();
     return inspan::now() - start;
   }
 
+  std::string last_way() const {
+    const inspan::DeviceReport& leader = *std::ranges::max_element(last_.devices, {}, &inspan::DeviceReport::share);
+    return fmt::format("{:.0f}% {}{}", 100 * leader.share, leader.name, last_.passes > 0 ? ", streamed" : "");
+  }
+
  private:
+  inspan::Report last_;
   Case job_;
   Member member_;
   std::vector<inspan::Argument> own_;
@@ -86,11 +92,11 @@ std::string milliseconds(double seconds) { return std::isinf(seconds) ? "" : fmt
 void print_row(const Case& job, const Settings& settings) {
   constexpr double warming_seconds = 0.25;
   constexpr double hopeless_seconds = 1;
-  const HostFields fields(job);
+  HostFields fields(job);
   std::vector<Contender> all;
   for (const inspan::TeamOptions& options : lineups) {
     inspan::Team oracle(lineups[0]);
-    const bool hopeless = all.empty() && job.steps >= 1000 && fields.predicted_seconds(oracle) > hopeless_seconds;
+    const bool hopeless = all.empty() && job.steps >= 100 && fields.predicted_seconds(oracle) > hopeless_seconds;
     const double start = inspan::now();
     Contender& contender = all.emplace_back(Contender{inspan::Team(options)});
     if (hopeless) continue;
@@ -107,9 +113,9 @@ void print_row(const Case& job, const Settings& settings) {
   }
   const double better = std::min(all[0].typical(), all[1].typical());
   const double behind = all[2].typical() - better;
-  fmt::print("| {} {} | {} | {} | {} | {} | {:+.1f}% | {} | {} | {} |\n", job.member, fmt::join(job.shape, "x"),
+  fmt::print("| {} {} | {} | {} | {} | {} | {:+.1f}% | {} | {} | {} | {} |\n", job.member, fmt::join(job.shape, "x"),
              job.steps, milliseconds(all[0].typical()), milliseconds(all[1].typical()), milliseconds(all[2].typical()),
-             100 * behind / better, behind <= std::max(0.03 * better, 1e-3) ? "yes" : "NO",
+             100 * behind / better, behind <= std::max(0.03 * better, 1e-3) ? "yes" : "NO", fields.last_way(),
              milliseconds(std::min(all[0].first_seconds, all[1].first_seconds)), milliseconds(all[2].first_seconds));
   std::fflush(stdout);
 }
@@ -120,8 +126,8 @@ void print_host_to_host(const Settings& settings) {
   compile_all();
   fmt::print(
       "\nFrom host array to host array, in ms.\n\n| Case | Steps | cpu | cuda:0 | Default | Behind | Within 3% or 1 ms "
-      "| First run: better | First run: default |\n"
-      "| --- | ---: | ---: | ---: | ---: | ---: | --- | ---: | ---: |\n");
+      "| Default's way | First run: better | First run: default |\n"
+      "| --- | ---: | ---: | ---: | ---: | ---: | --- | --- | ---: | ---: |\n");
   for (const char* text : cases) {
     const Case job = parse_case(text);
     if (16 * inspan::cell_count(job.shape) < inspan::system::total_memory()) print_row(job, settings);

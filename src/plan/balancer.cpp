@@ -32,6 +32,20 @@ double jitter_of(std::span<const double> seconds) {
   return total > 0 ? 1.25 * deviations / total : 0;
 }
 
+/// The first round on new rows also pays for touching their memory and planning their tiles, which says nothing of the
+/// rounds to come. It is taken to have been like the second.
+void discount_first_round(Outcome& outcome) {
+  std::array<double, 2> slowest{};
+  for (Effort& effort : outcome.efforts) {
+    std::vector<double>& rounds = effort.round_seconds;
+    if (rounds.size() < 2) continue;
+    slowest[0] = std::max(slowest[0], rounds[0]);
+    rounds[0] = std::min(rounds[0], rounds[1]);
+    slowest[1] = std::max(slowest[1], rounds[0]);
+  }
+  outcome.seconds -= slowest[0] - slowest[1];
+}
+
 }  // namespace
 
 bool Balancer::Standing::is_due() const {
@@ -130,7 +144,11 @@ void Balancer::add_trial(Orders& orders, const std::vector<Runner>& runners, con
   Members team;
   std::ranges::merge(working(orders.split), tried, std::back_inserter(team));
   const Sharing sharing(runners, terms);
-  const Split split = sharing.among(team);
+  // On a few rows a member is slow whatever its speed, and would confirm the worst.
+  std::vector<Runner> modest = hopeful;
+  for (const int m : tried) modest[m].rate = std::max(runners[m].rate, hopeful[m].rate) / 2;
+  const Split split = std::max(sharing.among(team), Sharing(modest, best_terms).among(team),
+                               [&](const Split& a, const Split& b) { return a[tried[0]].size() < b[tried[0]].size(); });
   const double before = sharing.step_seconds(orders.split);
   const double steps =
       std::min(static_cast<double>(outlook.steps),
@@ -157,6 +175,9 @@ void Balancer::set_length(Orders& orders, const std::vector<Runner>& runners, co
   const double wanted = epoch_seconds(orders, runners) / std::ranges::max(orders.step_seconds);
   std::int64_t steps =
       round_up(static_cast<std::int64_t>(std::clamp(wanted, 1.0, static_cast<double>(outlook.most_steps))), unit);
+  // The first round after a change tells little.
+  if (!alone && orders.split != last_split_ && static_cast<double>(unit) < 2 * wanted)
+    steps = std::max(steps, 2 * unit);
   // Where any depth is as good as another, equal epochs leave no short pass at the end.
   if (alone && !leader.fixed_depth) steps = round_up(ceil_div(outlook.steps, ceil_div(outlook.steps, steps)), 2);
   orders.steps = std::min(steps, outlook.steps);
@@ -181,8 +202,9 @@ double Balancer::epoch_seconds(const Orders& orders, const std::vector<Runner>& 
   return std::clamp(calm, shortest_epoch_seconds, longest);
 }
 
-void Balancer::observe(const Orders& orders, const Outcome& outcome) {
+void Balancer::observe(const Orders& orders, Outcome outcome) {
   constexpr double least_telling_seconds = 0.3e-3;
+  if (orders.split != last_split_ && orders.steps >= 2 * orders.round_steps) discount_first_round(outcome);
   const Members team = working(orders.split);
   const double seconds = outcome.seconds - outcome.bring_seconds;
   standings_.resize(orders.split.size());
@@ -218,14 +240,9 @@ void Balancer::observe(const Orders& orders, const Outcome& outcome) {
 Pace::News Balancer::learn_pace(const Orders& orders, int member, int borders, const Effort& effort) {
   const Runner& runner = orders.runners[member];
   Standing& standing = standings_[member];
-  std::span<const double> rounds = effort.round_seconds;
-  std::int64_t steps = orders.steps;
+  const std::span<const double> rounds = effort.round_seconds;
+  const std::int64_t steps = orders.steps;
   standing.halos.observe(runner.halo_seconds * static_cast<double>(borders * steps), effort.copy_seconds);
-  // The first round on new rows also pays for touching their memory.
-  if (steps >= 2 * orders.round_steps && !last_split_[member].contains(orders.split[member])) {
-    steps -= orders.round_steps;
-    rounds = rounds.subspan(1);
-  }
   const double seconds = sum_of(rounds);
   const double expected = orders.step_seconds[member] * static_cast<double>(steps);
   standing.last_speed = seconds > 0 ? expected / seconds : 1;
@@ -263,7 +280,10 @@ void Balancer::learn_waits(const Orders& orders, const Outcome& outcome, const s
     late[last] += busy(last) - mean;
   }
   if (work <= 0) return;
-  const double lost = std::max(outcome.seconds - (orders.bring_seconds > 0 ? outcome.bring_seconds : 0) - work, 0.0);
+  // Fetching halos before each epoch is a cost of meeting. Moving rows, or allocating once, is not.
+  const double fetching = orders.bring_seconds > 0 ? 0 : outcome.bring_seconds;
+  const double recurring = std::min(fetching, std::exchange(last_fetching_seconds_, fetching));
+  const double lost = std::max(outcome.seconds - outcome.bring_seconds + recurring - work, 0.0);
   const double felt = sum_of(late) > lost ? lost / sum_of(late) : 1;
   double meeting = lost - felt * sum_of(late);
   for (const int m : team) {

@@ -59,7 +59,7 @@ class Balancer {
   void calibrate(std::vector<Runner>& runners) const;
   /// None if the runners cannot hold the grid. Their number may grow from one call to the next.
   std::optional<Orders> plan(std::vector<Runner> runners, const Outlook& outlook) const;
-  void observe(const Orders& orders, const Outcome& outcome);
+  void observe(const Orders& orders, Outcome outcome);
 
  private:
   struct Standing {
@@ -101,6 +101,7 @@ class Balancer {
   double saved_seconds_ = 0;    ///< Lately, against the fastest member alone.
   double untried_seconds_ = 0;  ///< Since the last trial.
   double last_horizon_ = 0;
+  double last_fetching_seconds_ = 0;
   Split last_split_;
   std::int64_t last_round_steps_ = 0;
   double calm_seconds_ = 0;    ///< Since the team changed, or a measurement surprised.

@@ -195,7 +195,7 @@ Sharing::Line Sharing::computing(int member, int borders, std::int64_t round_ste
   const Runner& runner = runners_[member];
   // Each launch of a round computes the neighbours' rows that the later ones read.
   const double steps = std::min(static_cast<double>(round_steps), terms_.horizon);
-  const double repeated = borders * terms_.reach * std::max(steps - runner.depth, 0.0) / 2;
+  const double repeated = borders * terms_.reach * std::max(steps - runner.depth, 0.0) / (runner.fixed_depth ? 1 : 2);
   return {runner.rate * (1 + runner.idle_rows / static_cast<double>(terms_.rows)), runner.idle_rows + repeated};
 }
 
@@ -242,8 +242,8 @@ std::int64_t Sharing::round_steps(const Split& split) const {
 }
 
 std::int64_t Sharing::round_steps(const Members& team, double thinnest_rows) const {
-  constexpr double most_passes = 64;
-  constexpr double longest_seconds = 0.15;
+  constexpr double most_passes = 128;
+  const double longest_seconds = std::clamp(15 * terms_.meeting_seconds, 0.15, 0.5);
   constexpr double most_halo = 0.25;  // Of a slab.
   if (!terms_.fusable) return 1;
   const auto rank = [&](int m) { return std::pair(runners_[m].fixed_depth, runners_[m].rate); };

@@ -95,6 +95,7 @@ class Crew {
   /// With Balance::measured, the time that has gone into measuring.
   double measured_seconds = 0;
   std::weak_ptr<Journal> journal;
+  BackupMemory backup_memory;
   /// The least work between two backups of an array.
   double backup_seconds = 10;
   std::recursive_mutex turn;

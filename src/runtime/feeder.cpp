@@ -105,7 +105,15 @@ std::int64_t Feeder::launches(Code& code, std::int64_t steps) const {
   return borrowed && epoch_.shifts.size() == 1 && !code.has_fixed_depth() ? std::min(round_up(least, 2), steps) : least;
 }
 
-/// Each launch but the last also computes the rows beyond the member's own that the later ones read.
+/// What a launch computes, if `left` steps of its round follow it: also the rows beyond the member's own that those
+/// read.
+Range Feeder::rows_before(Code& code, std::int64_t left) const {
+  if (epoch_.shifts.size() == 1 || left == 0) return shift_.rows;
+  // A GPU takes longer to plan the tiles for a new range than to compute a few rows in vain.
+  if (code.has_fixed_depth()) left = std::min(epoch_.round_steps, epoch_.steps) - code.depth(size_, true);
+  return plan::rows_computed(code.pass(), shift_.rows, left, launch_.region.extent[axis_]);
+}
+
 void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool exchange) {
   const lower::Pass& pass = code.pass();
   const std::int64_t total = launches(code, steps);
@@ -120,9 +128,7 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
       launch_and_exchange(program, pass);
     } else {
       const auto copies = spare_copies(code);
-      launch(program, pass,
-             epoch_.shifts.size() == 1 ? shift_.rows
-                                       : plan::rows_computed(pass, shift_.rows, left, launch_.region.extent[axis_]));
+      launch(program, pass, rows_before(code, left));
       swap_buffers(pass);
       for (const auto& [copy, original] : copies) copy->trade_front(*original);
     }

@@ -29,6 +29,7 @@ class Feeder {
  private:
   void move_results(device::Copy::Way way);
   std::int64_t launches(Code& code, std::int64_t steps) const;
+  Range rows_before(Code& code, std::int64_t left) const;
   void round(Code& code, std::int64_t done, std::int64_t steps, bool exchange);
   std::vector<std::pair<Storage*, Storage*>> spare_copies(Code& code);
   void launch_and_exchange(device::Program& program, const lower::Pass& pass);

@@ -79,7 +79,8 @@ void Resident::run(Step& step, const Readiness& readiness, const plan::Orders& o
     for (const Range rows : orders.split) crew_.weights.push_back(static_cast<double>(rows.size()));
   }
   Epoch epoch = epoch_of(step, readiness, orders);
-  if (!guard_.cover(epoch, host_bytes(step, orders.split))) return;
+  const double seconds_ahead = orders.bring_seconds + orders.horizon * std::ranges::max(orders.step_seconds);
+  if (!guard_.cover(epoch, host_bytes(step, orders.split), seconds_ahead)) return;
   const double start = now();
   crew_.executor.run(job_, epoch, ledger_.timeline());
   guard_.record(epoch, now() - start);

@@ -183,8 +183,11 @@ Slab Storage::new_slab(const Need& need, bool alone) const {
     slab.front = host_;
     return slab;
   }
-  // Spare rows let a border move without a new allocation.
-  const std::int64_t spare = alone ? 0 : wanted.size() / 32 + 1;
+  // Spare rows let a border move without a new allocation. On the host they take no memory until they are used.
+  const std::int64_t spare = alone ? 0
+                             : hardware.host_memory
+                                 ? 3 * wanted.size()
+                                 : wanted.size() / (wanted.lo > 0 && wanted.hi < rows() ? 32 : 16) + 1;
   slab.stored = aligned(wanted.grown(spare, spare) & (all | wanted));
   slab.front = allocate(*need.device, bytes_of(slab));
   return slab;
@@ -209,6 +212,19 @@ void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sourc
       copy_now(*slab.device, copy(Way::to_device, to, dense(between.get()), some.size()));
     }
   }
+}
+
+/// The host's memory is slow when it is first written. For a member with a small share that would take longer than its
+/// first rounds, and the balancer would misjudge it.
+void Storage::touch(Slab& slab, Range wanted) const {
+  if (!slab.device->hardware().host_memory || !slab.back || slab.back == host_ || 4 * wanted.size() > rows()) return;
+  for (const Range some : plan::missing(wanted, slab.touched)) {
+    if (some.empty()) continue;
+    const Rows from = at(slab, some.lo);
+    const Rows to{slab.back.get() + (from.first - slab.front.get()), from.line_bytes};
+    copy_now(*slab.device, copy(Way::within, to, from, some.size()));
+  }
+  slab.touched = slab.touched | wanted;
 }
 
 std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<double>& seconds) {
@@ -241,6 +257,7 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
       for (const Range some : plan::missing(need.read, slab.valid)) fill(slab, some, sources);
       slab.valid = (slab.valid & need.read).empty() ? need.read : slab.valid | need.read;
       if (need.back && !slab.back) slab.back = allocate(*need.device, bytes_of(slab));
+      touch(slab, need.read);
       host_touched_ = host_touched_ || uses_host(slab);
       slabs_.push_back(std::move(slab));
       seconds[i] += now() - start;

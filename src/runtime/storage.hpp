@@ -23,6 +23,7 @@ struct Slab {
   std::int64_t line_bytes = 0;
   std::shared_ptr<std::byte> front{};
   std::shared_ptr<std::byte> back{};  ///< What a pass writes to, before the two change places.
+  Range touched{};                    ///< In both buffers.
 };
 
 /// What one device wants of an array for the next stretch of a run.
@@ -76,8 +77,8 @@ class Storage {
   void set_seat(std::shared_ptr<Seat> seat) { seat_ = std::move(seat); }
   /// Leaves any journal, and gives its values. Nothing writes the host's copy until the backup has its own.
   std::shared_ptr<Backup> lend_host();
-  /// It is about to be updated, in a run that its journal records.
-  void rely_on_journal();
+  /// It is about to be updated, in a run of about `seconds` that its journal records.
+  void rely_on_journal(BackupMemory& memory, double seconds);
   /// It is about to change in a way that no journal records.
   void leave_journal();
   /// An epoch has failed, and its slabs hold nothing of use.
@@ -130,6 +131,7 @@ class Storage {
   void hand_over_host(const std::vector<Need>& needs);
   Slab new_slab(const Need& need, bool alone) const;
   bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }
+  void touch(Slab& slab, Range wanted) const;
   void fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sources) const;
 
   Type type_;

@@ -31,7 +31,7 @@ void Guard::seat(Storage& array) {
   array.set_seat(seat);
 }
 
-bool Guard::cover(const Epoch& epoch, double host_bytes) {
+bool Guard::cover(const Epoch& epoch, double host_bytes, double seconds_ahead) {
   at_work_.clear();
   journal_ = crew_.journal.lock();
   const auto is_remote = [](const Shift& shift) { return !shift.device->hardware().host_memory; };
@@ -49,7 +49,7 @@ bool Guard::cover(const Epoch& epoch, double host_bytes) {
   if (wanted && (all_seated || has_room(host_bytes))) {
     journal_->set_devices(crew_.devices());
     for (Storage* array : job_.fields) seat(*array);
-    for (Storage* array : updated_) array->rely_on_journal();
+    for (Storage* array : updated_) array->rely_on_journal(crew_.backup_memory, seconds_ahead);
   } else {
     journal_.reset();
     for (Storage* array : updated_) array->leave_journal();

@@ -14,7 +14,7 @@ class Guard {
 
   /// Before an epoch, in which members that share the host's memory may take `host_bytes` of it. False if one of its
   /// members was lost meanwhile.
-  bool cover(const Epoch& epoch, double host_bytes);
+  bool cover(const Epoch& epoch, double host_bytes, double seconds_ahead);
   void record(const Epoch& epoch, double seconds);
 
   /// Gives the device up, and brings the arrays back to the ledger's step. False if the run cannot go on.

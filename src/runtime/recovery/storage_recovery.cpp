@@ -20,9 +20,9 @@ void Storage::reclaim_host() {
   lent_.reset();
 }
 
-void Storage::rely_on_journal() {
+void Storage::rely_on_journal(BackupMemory& memory, double seconds) {
   seat_->keeper = seat_->journal.lock();
-  if (const auto backup = lent_.lock()) backup->prepare();
+  if (const auto backup = lent_.lock()) backup->prepare(memory, seconds);
 }
 
 void Storage::leave_journal() {
