@@ -45,6 +45,11 @@ bool has_exact_reciprocal(const Node& constant) {
 
 }  // namespace
 
+bool holds(Type type, double value) {
+  const double limit = std::ldexp(1.0, 8 * size_of(type) - 1);
+  return is_float(type) || (value == std::trunc(value) && value >= -limit && value < limit);
+}
+
 Bits to_bits(double value, Type type) {
   if (type == Type::float32) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
   if (type == Type::float64) return std::bit_cast<Bits>(value);

@@ -19,6 +19,8 @@ using Offset = std::array<int, max_rank>;
 
 /// A value of any type, in the low bytes. True is all ones, as vector units have it.
 using Bits = std::uint64_t;
+/// Floats hold any value, by rounding it.
+bool holds(Type type, double value);
 Bits to_bits(double value, Type type);
 Bits to_bits(std::int64_t value, Type type);
 double to_double(Bits bits, Type type);

@@ -72,10 +72,9 @@ Expr declare(ir::Trace& trace, Op op, Type type, int slot, bool fine) {
 }
 
 void check_constants(Type type, const Boundary& boundary) {
-  const double limit = std::ldexp(1.0, 8 * size_of(type) - 1);
-  for (int end = 0; end < 2 * max_rank && !is_float(type); ++end) {
+  for (int end = 0; end < 2 * max_rank; ++end) {
     const double value = boundary.rule(end / 2, end % 2).value;
-    if (value != std::trunc(value) || value < -limit || value >= limit) {
+    if (!ir::holds(type, value)) {
       throw InputError(fmt::format("boundary: a field of {} cannot hold the constant {}", name_of(type), value));
     }
   }

@@ -10,7 +10,7 @@ using Passes = std::span<const std::shared_ptr<const lower::Pass>>;
 
 /// How far the passes of a step reach along the axis that is split.
 struct Reach {
-  Reach(const ir::Trace& trace, Passes passes);
+  Reach(const ir::Trace& trace, Passes all);
 
   /// The most rows on either side of a chunk that its steps read, as rows of the grid.
   std::int64_t margin(std::int64_t steps) const { return steps * step + fixed; }

@@ -13,11 +13,6 @@ using ir::Op;
 
 constexpr std::int64_t most_steps = std::int64_t{1} << 53;
 
-bool holds(Type type, double value) {
-  const double limit = std::ldexp(1.0, 8 * size_of(type) - 1);
-  return is_float(type) || (value == std::trunc(value) && value >= -limit && value < limit);
-}
-
 void check_table(const Run& run, const std::vector<double>& table, const std::string& what) {
   if (run.steps > 0 && (run.first_step < 0 || run.first_step + run.steps > std::ssize(table))) {
     throw InputError(fmt::format("{} has {} values, but the run takes steps {} to {}", what, table.size(),
@@ -27,7 +22,7 @@ void check_table(const Run& run, const std::vector<double>& table, const std::st
 
 Job::ParamValue bind_param(const Run& run, Type type, const Argument::Value& given, int position) {
   const auto check = [&](double value) {
-    if (!holds(type, value))
+    if (!ir::holds(type, value))
       throw InputError(
           fmt::format("argument {} is {}, which a param of {} cannot hold", position, value, name_of(type)));
   };

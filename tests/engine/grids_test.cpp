@@ -222,6 +222,21 @@ double sum_of_ones(Team& team, const Shape& shape) {
   return team.reduce(stencil(Boundary::clamp, [](Field<float> u) { return sum(u); }), u);
 }
 
+/// Past the last cache a CPU stores whole cache lines, on which neither these rows nor their start fall.
+TEST(LargeGrid, OddRowsInMisalignedMemoryAreRightAndTheirNeighboursUntouched) {
+  const Shape shape{3001, 4099};
+  const Array<float> start = noise(shape);
+  const Array<float> wanted = heated(shape, 14);
+  for (const int offset : {1, 7}) {
+    std::vector<float> memory(start.size() + offset + 16, -1);
+    std::ranges::copy(start.read(), memory.begin() + offset);
+    const auto u = Array<float>::borrow(memory.data() + offset, shape);
+    Team({.devices = "cpu", .wait_for_compiler = true}).iterate(heat(), 14, u, 0.2f);
+    EXPECT_TRUE(same_bits(u.read(), wanted.read()));
+    EXPECT_EQ(std::ranges::count(memory, -1.0f), offset + 16);
+  }
+}
+
 TEST(LargeGrid, ChecksHoldAtASmallerSize) {
   Team team({.devices = "interpreter,interpreter", .balance = Balance::equal});
   check_every_cell(team, {100'003});

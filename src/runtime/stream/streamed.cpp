@@ -133,7 +133,7 @@ void Streamed::advance(Step& step, const Stretch& stretch, const Readiness& read
       if (tour.home(f).sink != nullptr) fed_.insert(f);
     }
   }
-  for (Work& work : work_) work.share /= passes / at_a_time;
+  for (Work& work : work_) work.share *= static_cast<double>(at_a_time) / passes;
   ledger_.count_pass();
   ledger_.enter(step, steps, now() - start_, work_, findings);
   if (stop_) std::rethrow_exception(stop_);
