@@ -6,10 +6,8 @@
 
 #include <cstring>
 #include <fstream>
-#include <mutex>
 #include <sstream>
 
-#include "base/clock.hpp"
 #include "base/geometry.hpp"
 #include "base/system.hpp"
 #include "inspan/error.hpp"
@@ -75,9 +73,7 @@ std::int64_t total_memory() {
   return bytes;
 }
 
-namespace {
-
-std::int64_t read_available_memory() {
+std::int64_t available_memory() {
   const auto kilobytes = number_in("/proc/meminfo", "MemAvailable:");
   std::int64_t bytes = kilobytes ? *kilobytes * 1024 : total_memory();
   for (const fs::path& cgroup : cgroups("memory")) {
@@ -87,22 +83,6 @@ std::int64_t read_available_memory() {
     const auto taken = number_in(cgroup / "memory.stat", "anon ");
     const auto taken_v1 = number_in(cgroup / "memory.stat", "total_rss ");
     bytes = std::min(bytes, *limit - taken_v1.value_or(taken.value_or(0)));
-  }
-  return bytes;
-}
-
-}  // namespace
-
-/// Some sandboxes count all pages to answer. An answer is kept for long enough that asking takes 1% of the time.
-std::int64_t available_memory() {
-  constexpr double longest_kept_seconds = 5;
-  static std::mutex mutex;
-  static std::int64_t bytes = 0;
-  static double kept_until = 0;
-  const std::lock_guard lock(mutex);
-  if (const double start = now(); start >= kept_until) {
-    bytes = read_available_memory();
-    kept_until = now() + std::min(100 * (now() - start), longest_kept_seconds);
   }
   return bytes;
 }

@@ -95,8 +95,14 @@ Terms Balancer::terms_of(const Outlook& outlook, double meeting_seconds, double 
   const auto move_seconds = [&outlook, link_factor](const Split& split) {
     return (outlook.bring_seconds(split) + outlook.return_seconds(split)) / link_factor;
   };
-  return {outlook.rows,    outlook.horizon,   outlook.reach, outlook.fusable,
-          meeting_seconds, last_round_steps_, move_seconds};
+  return {outlook.rows,
+          outlook.horizon,
+          outlook.reach,
+          outlook.fusable,
+          meeting_seconds,
+          last_round_steps_,
+          has_met_ ? 0 : outlook.first_meeting_seconds,
+          move_seconds};
 }
 
 std::optional<Split> Balancer::choose(const std::vector<Runner>& runners, const Outlook& outlook, Terms terms) const {
@@ -153,7 +159,7 @@ void Balancer::add_trial(Orders& orders, const std::vector<Runner>& runners, con
   const double steps =
       std::min(static_cast<double>(outlook.steps),
                std::max(static_cast<double>(sharing.round_steps(split)), shortest_epoch_seconds / before));
-  const double cost = std::max(sharing.step_seconds(split) - before, 0.0) * steps +
+  const double cost = terms.first_meeting_seconds + std::max(sharing.step_seconds(split) - before, 0.0) * steps +
                       2 * std::max(terms.move_seconds(split) - terms.move_seconds(orders.split), 0.0);
   const double stake = trial_stake * (1 - at_best.step_seconds(hoped) / before);
   const auto can_pay = [&](int m) {
@@ -233,6 +239,7 @@ void Balancer::observe(const Orders& orders, Outcome outcome) {
     audit(orders, seconds);
   }
   if (count(team) > 1 && orders.steps > orders.round_steps) last_round_steps_ = orders.round_steps;
+  has_met_ = has_met_ || count(team) > 1;
   last_split_ = orders.split;
   last_horizon_ = orders.horizon;
 }

@@ -16,8 +16,9 @@ struct Outlook {
   double horizon = 0;  ///< Steps like these that can be expected, these included.
   int reach = 1;       ///< The rows that a step carries information over.
   bool fusable = true;
-  Split current{};     ///< The last epoch's, if there was one.
-  bool fixed = false;  ///< Whether `current` must be kept.
+  Split current{};                   ///< The last epoch's, if there was one.
+  bool fixed = false;                ///< Whether `current` must be kept.
+  double first_meeting_seconds = 0;  ///< What members lose once, when they first work together.
   /// By the cost model: to bring the arrays to where a split needs them, and to take them home at the end.
   std::function<double(const Split&)> bring_seconds = [](const Split&) { return 0.0; };
   std::function<double(const Split&)> return_seconds = bring_seconds;
@@ -100,6 +101,7 @@ class Balancer {
   Mean meeting_seconds_{usual_meeting_seconds};
   double saved_seconds_ = 0;    ///< Lately, against the fastest member alone.
   double untried_seconds_ = 0;  ///< Since the last trial.
+  bool has_met_ = false;
   double last_horizon_ = 0;
   double last_fetching_seconds_ = 0;
   Split last_split_;

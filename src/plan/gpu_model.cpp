@@ -106,8 +106,10 @@ class GpuModel : public Model {
     const double crowded =
         interior_.lines == 0 ? 1 : (schedule.cells > 4 ? 1.1 : 1) * (schedule.unroll == 1 ? 1.08 : 1);
     const double barriers = schedule.threads() > warp && schedule.resident == 1 ? 1.05 : 1;
+    // In 3D many tiles meet a side, so those that share a multiprocessor run different code.
+    const double instructions = tick * schedule.unroll * (pass_.rank == 3 && schedule.resident > 1 ? 2 : 1);
     return (0.8 + 0.8 / warps) * barriers * crowded * (1 + spilled / 30) *
-           (1 + 0.15 * std::clamp(tick * schedule.unroll / cached_instructions - 1, 0.0, 4.0));
+           (1 + 0.15 * std::clamp(instructions / cached_instructions - 1, 0.0, 4.0));
   }
 
   int registers(const Schedule& schedule) const {

@@ -57,7 +57,7 @@ std::optional<Split> Sharing::best(const Split& current) const {
   for (const Members& team : candidates(current)) {
     const Split split = among(team);
     if (!can_stay || !is_near(current, split))
-      consider(split, handicap(current, split), count(team) > 1 ? change_seconds : 0);
+      consider(split, handicap(current, split), count(team) > 1 ? change_seconds + terms_.first_meeting_seconds : 0);
   }
   return best;
 }

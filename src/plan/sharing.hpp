@@ -32,6 +32,7 @@ struct Terms {
   bool fusable = true;
   double meeting_seconds = 0;         ///< That several members lose in each round.
   std::int64_t last_round_steps = 0;  ///< Kept while it is nearly the best.
+  double first_meeting_seconds = 0;   ///< That the first team loses once.
   /// To get the arrays from where they are to where a split needs them, and home again if they must.
   std::function<double(const Split&)> move_seconds;
 };

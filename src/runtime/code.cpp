@@ -70,8 +70,8 @@ const Code::Choice& Code::choose(const Index3& size) {
   choice.launch = model().estimate(schedule, size, choice.depth);
   if (const int depth = brick_model() != nullptr ? brick_model()->best_depth(size) : 0; depth > 0) {
     const plan::Estimate launch = brick_model()->estimate(size, depth);
-    // Where the two are close, strips are short, and slower than their model says.
-    const double odds = brick_model()->schedule().depth > 1 ? 1.25 : 1;
+    // Short strips are slower than their model says.
+    const double odds = choice.launch.seconds < 200e-6 ? 1.25 : 1;
     if (launch.seconds / depth < odds * choice.launch.seconds / choice.depth || prefers_bricks())
       choice = {depth, true, launch};
   }

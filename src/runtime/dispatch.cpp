@@ -14,6 +14,8 @@ using Effort = Code::Effort;
 constexpr double worth_loading_seconds = 3e-3;
 constexpr double worth_compiling_seconds = 0.06;
 constexpr double worth_a_started_accelerator_seconds = 0.03;
+/// For the buffers through which rows and halos leave a GPU.
+constexpr double pinning_seconds = 0.04;
 
 std::vector<double> given_weights(const Crew& crew) {
   if (!crew.options.shares.empty()) return crew.options.shares;
@@ -156,17 +158,19 @@ std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& b
   for (int m = 0; !fixed && m < count(runners); ++m)
     runners[m].entry_seconds = entry_seconds(*crew.members[m].device, residence, rows);
   std::optional<plan::Orders> orders = balancer.plan(
-      runners, {.rows = rows,
-                .steps = stretch.steps,
-                .most_steps = stretch.most_steps,
-                // What `static` measures first is kept for good, so it has all time to repay.
-                .horizon = crew.options.balance == Balance::measured ? 1e6 * stretch.horizon : stretch.horizon,
-                .reach = split_reach(step),
-                .fusable = step.passes.size() == 1 && step.passes.front()->fusable,
-                .current = plan::split_by(weights, rows),
-                .fixed = fixed,
-                .bring_seconds = std::bind_front(bring_seconds, std::cref(crew), std::cref(residence)),
-                .return_seconds = std::bind_front(return_seconds, std::cref(crew), std::cref(residence))});
+      runners,
+      {.rows = rows,
+       .steps = stretch.steps,
+       .most_steps = stretch.most_steps,
+       // What `static` measures first is kept for good, so it has all time to repay.
+       .horizon = crew.options.balance == Balance::measured ? 1e6 * stretch.horizon : stretch.horizon,
+       .reach = split_reach(step),
+       .fusable = step.passes.size() == 1 && step.passes.front()->fusable,
+       .current = plan::split_by(weights, rows),
+       .fixed = fixed,
+       .first_meeting_seconds = std::ranges::any_of(runners, &plan::Runner::copies_aside) ? pinning_seconds : 0,
+       .bring_seconds = std::bind_front(bring_seconds, std::cref(crew), std::cref(residence)),
+       .return_seconds = std::bind_front(return_seconds, std::cref(crew), std::cref(residence))});
   // Members that work in the host's memory share it.
   std::int64_t on_host = 0;
   for (int m = 0; orders && m < count(runners); ++m) {

@@ -87,6 +87,8 @@ bool Streamed::beats(Step& step, const Stretch& stretch, const Readiness& readin
     moving +=
         rows * moved_bytes_per_row(ahead) / (ahead.pinned[m] ? hardware.pinned_bytes_per_s : hardware.link_bytes_per_s);
   }
+  // One step on the host ends in the second buffer, from which it is copied back.
+  if (moving == 0 && stretch.steps == 1) moving = array_bytes(ahead) / device::host_copy_bytes_per_s();
   const bool first_epoch = ledger_.steps_left() == job_.run.steps;
   if (!cramped && !(from_host_ && first_epoch)) return false;
   const auto plan = choose_stream(crew_, ahead);
