@@ -12,7 +12,7 @@ namespace bench {
 namespace {
 
 constexpr auto usage = R"(usage: inspan_team_bench [--runs N] [--traces FOLDER] [TABLE...]
-Times teams against their members. docs/teams.md gives the method.
+Times teams against their members. bench/README.md gives the method.
 
   TABLE            cores, or with a GPU long, shared or host (default: all that this machine can run)
   --runs N         take the median of N times as many runs
