@@ -65,6 +65,24 @@ class Flags {
   std::string heading_;
 };
 
+int parse_small_count(std::string_view text) {
+  return static_cast<int>(std::min<std::int64_t>(parse_count(text), std::numeric_limits<int>::max()));
+}
+
+Names<Type> precisions() { return {{"32", Type::float32}, {"64", Type::float64}}; }
+
+void declare_boundary(Flags& flags, HeatBoundary& boundary) {
+  flags.choice("--boundary", boundary, named({HeatBoundary::fixed, HeatBoundary::insulated, HeatBoundary::periodic}),
+               "What happens at the edges (default: fixed)");
+}
+
+void declare_model(Flags& flags, Model& model, std::optional<EdgeStop>& edge_stop) {
+  flags.choice("--model", model, named({Model::perona_malik, Model::brightness}),
+               fmt::format("The flow to run (default: {})", name_of(model)));
+  flags.choice("--edge-stop", edge_stop, named({EdgeStop::exponential, EdgeStop::rational, EdgeStop::tukey}),
+               "perona-malik: how diffusion falls off at an edge");
+}
+
 void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
   Flags out(app, "Output");
   out.value("-o,--output", "PATH", job.output, parse_text, output_help);
@@ -90,11 +108,13 @@ void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
 
   Flags team(app, "Team");
   team.value("--devices", "LIST", job.team.devices, parse_text, "Such as cpu,cuda:0 (default: all that pay)");
+  team.value("--fpga-binary", "FILE", job.team.fpga_binary, parse_text,
+             "Built from the source of inspan emit, for the FPGA among the devices");
   const Names<Balance> balances{
       {"dynamic", Balance::dynamic}, {"static", Balance::measured}, {"equal", Balance::equal}};
   auto* balance = team.choice("--balance", job.team.balance, balances, "How to split the work (default: dynamic)");
   team.value("--shares", "LIST", job.team.shares, parse_numbers, "A fixed split, such as 0.3,0.7")->excludes(balance);
-  team.choice("--precision", job.precision, Names<Type>{{"32", Type::float32}, {"64", Type::float64}},
+  team.choice("--precision", job.precision, precisions(),
               "Bits to compute in (default: 32, unless the input needs 64)");
   team.toggle("--fast-math", job.team.fast_math, "Give up equal bits on every device, for speed");
   team.toggle("--tune", job.team.tune, "Search for the fastest schedule, and remember it");
@@ -117,9 +137,7 @@ void declare_heat(CLI::App& app, HeatCommand& heat) {
               fmt::format("Time steps (default: {})", heat.options.steps));
   flags.value("--fourier", "R", heat.options.fourier, parse_number,
               "Diffusivity * time step / spacing^2 (default: 0.8 of the stable limit)");
-  flags.choice("--boundary", heat.options.boundary,
-               named({HeatBoundary::fixed, HeatBoundary::insulated, HeatBoundary::periodic}),
-               "What happens at the edges (default: fixed)");
+  declare_boundary(flags, heat.options.boundary);
   const Names<Underflow> underflows{
       {"automatic", Underflow::automatic}, {"keep", Underflow::keep}, {"flush", Underflow::flush}};
   flags.choice("--underflow", heat.options.underflow, underflows,
@@ -137,19 +155,42 @@ void declare_denoise(CLI::App& app, DenoiseCommand& denoise) {
 
   DenoiseOptions& options = denoise.options;
   Flags flags(app, "Model (what is not given follows from the noise)");
-  flags.choice("--model", options.model, named({Model::perona_malik, Model::brightness}),
-               fmt::format("The flow to run (default: {})", name_of(options.model)));
+  declare_model(flags, options.model, options.edge_stop);
   flags.value("--sigma", "S", options.sigma, parse_number, "The noise's standard deviation, in the image's units");
   flags.value("--steps", "N", options.steps, parse_count, "Time steps");
   flags.value("--dt", "T", options.dt, parse_number, "The time step");
   flags.value("--kappa", "K", options.kappa, parse_number, "perona-malik: the edge threshold, in the image's units");
-  flags.choice("--edge-stop", options.edge_stop, named({EdgeStop::exponential, EdgeStop::rational, EdgeStop::tukey}),
-               "perona-malik: how diffusion falls off at an edge");
   flags.value("--chroma-steps", "N", options.chroma_steps, parse_count, "brightness: time steps for the colour");
   Flags(app, "Input")
       .value("--axes", "LETTERS", denoise.axes, parse_text,
              "The axes of a .npy file: z, y, x space; c channels; a channels with alpha; t frames");
   declare_job(app, denoise.job, "The result; a folder if there are several inputs");
+}
+
+Flags declare_emit(CLI::App& app, EmitCommand& emit) {
+  EmitOptions& options = emit.options;
+  Flags flags(app, "Options");
+  flags.choice("--target", options.target, named({Target::fpga, Target::opencl, Target::cuda, Target::c}),
+               "The language (default: fpga)");
+  flags.value("-o,--output", "FILE", emit.output, parse_text, "Where the source goes (default: standard output)");
+  flags.value("--rank", "N", emit.rank, parse_small_count, "The grid's axes (default: 2)");
+  flags.choice("--precision", emit.precision, precisions(), "Bits to compute in (default: 32)");
+  flags.toggle("--fast-math", options.fast_math, "Give up equal bits on every device, for speed");
+  flags.value("--fused-steps", "N", options.fused_steps, parse_small_count,
+              "The most steps in a pass (default: the fastest)");
+  Flags fpga(app, "What an FPGA has to spare");
+  fpga.value("--on-chip", "SIZE", options.on_chip_bytes, parse_bytes, "Of on-chip memory (default: 3M)");
+  fpga.value("--multipliers", "N", options.multipliers, parse_small_count,
+             fmt::format("Arithmetic blocks (default: {})", options.multipliers));
+  return flags;
+}
+
+EmitCommand checked(const CLI::App& app, EmitCommand emit) {
+  emit.heat = app.got_subcommand("heat");
+  const CLI::App& solver = *app.get_subcommands().front();
+  if (emit.options.target != Target::fpga && solver.count("--on-chip") + solver.count("--multipliers") > 0)
+    throw InputError("--on-chip and --multipliers are for --target fpga");
+  return emit;
 }
 
 }  // namespace
@@ -168,6 +209,13 @@ Command parse_arguments(int argc, const char* const* argv) {
   declare_bench(*app.add_subcommand("bench", "Time each device alone, and the team"), bench);
   declare_heat(*app.add_subcommand("heat", "Diffuse heat on a grid of 1 to 3 axes"), heat);
   declare_denoise(*app.add_subcommand("denoise", "Remove noise from pictures or volumes"), denoise);
+  EmitCommand emit;
+  CLI::App& emitter =
+      *app.add_subcommand("emit", "Write a solver's source, as for an FPGA's compiler")->require_subcommand(1);
+  Flags heat_source = declare_emit(*emitter.add_subcommand("heat", "The heat solver"), emit);
+  declare_boundary(heat_source, emit.boundary);
+  Flags denoise_source = declare_emit(*emitter.add_subcommand("denoise", "A denoising model"), emit);
+  declare_model(denoise_source, emit.model, emit.edge_stop);
 
   try {
     app.parse(argc, argv);
@@ -182,7 +230,8 @@ Command parse_arguments(int argc, const char* const* argv) {
   if (app.got_subcommand("bench")) return bench;
   if (app.got_subcommand("heat")) return heat;
   if (app.got_subcommand("denoise")) return denoise;
-  throw InputError("give a command: devices, bench, heat or denoise; see --help");
+  if (app.got_subcommand("emit")) return checked(emitter, emit);
+  throw InputError("give a command: devices, bench, heat, denoise or emit; see --help");
 }
 
 }  // namespace inspan::cli

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "inspan/denoise.hpp"
+#include "inspan/emit.hpp"
 #include "inspan/heat.hpp"
 
 namespace inspan::cli {
@@ -53,12 +54,23 @@ struct DenoiseCommand {
   DenoiseOptions options;
 };
 
+struct EmitCommand {
+  bool heat = false;  ///< Or else denoising.
+  EmitOptions options;
+  int rank = 2;
+  Type precision = Type::float32;
+  HeatBoundary boundary = HeatBoundary::fixed;
+  Model model = DenoiseOptions{}.model;
+  std::optional<EdgeStop> edge_stop;
+  Path output;
+};
+
 /// --help or --version.
 struct TextCommand {
   std::string text;
 };
 
-using Command = std::variant<TextCommand, DevicesCommand, BenchCommand, HeatCommand, DenoiseCommand>;
+using Command = std::variant<TextCommand, DevicesCommand, BenchCommand, HeatCommand, DenoiseCommand, EmitCommand>;
 
 /// Throws InputError at bad usage.
 Command parse_arguments(int argc, const char* const* argv);

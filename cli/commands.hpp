@@ -11,5 +11,6 @@ void run(const DevicesCommand& command);
 void run(const BenchCommand& command);
 void run(const HeatCommand& command);
 void run(const DenoiseCommand& command);
+void run(const EmitCommand& command);
 
 }  // namespace inspan::cli

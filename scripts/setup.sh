@@ -3,7 +3,8 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd -P)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
-build_packages=(g++ gcc cmake ninja-build libfmt-dev libxxhash-dev libpng-dev libcli11-dev nlohmann-json3-dev)
+build_packages=(g++ gcc cmake ninja-build libfmt-dev libxxhash-dev libpng-dev libcli11-dev nlohmann-json3-dev
+  opencl-c-headers)
 
 # install_packages NAME...
 # Where there is no apt this does nothing, and CMake names what is missing.

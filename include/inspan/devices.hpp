@@ -13,7 +13,7 @@ struct DeviceStatus {
   std::int64_t memory_bytes = 0;
   bool usable = false;
   bool in_default_team = false;
-  std::string problem;  ///< The real cause and the remedy, if it is unusable or slower than it could be.
+  std::string problem;  ///< The real cause and the remedy, if it is unusable, left out, or slower than it could be.
 };
 
 /// Opens every driver to look, which can take a good part of a second.

@@ -31,7 +31,8 @@ enum class Way : std::uint8_t {
 };
 
 struct TeamOptions {
-  /// Names with commas between them: `cpu`, `cpu@0-7`, `cuda:0`, `interpreter`. A device may be listed twice.
+  /// Names with commas between them: `cpu`, `cpu@0-7`, `cuda:0`, `opencl:1`, `interpreter`.
+  /// A device may be listed twice.
   /// Empty means every usable device, with a GPU opened only for a job that repays it.
   std::string devices{};
   Balance balance = Balance::dynamic;
@@ -64,6 +65,8 @@ struct TeamOptions {
   /// The most rows in a chunk, and the most steps in a pass, of a streamed run. 0 leaves them to the cost model.
   std::int64_t chunk_rows = 0;
   std::int64_t pass_steps = 0;
+  /// A file that was built from emit_source()'s text, for the FPGAs among `devices`.
+  std::string fpga_binary{};
 };
 
 /// One cell of one of a kernel's updated fields.

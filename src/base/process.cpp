@@ -43,6 +43,11 @@ fs::path cache_folder() {
   return {};
 }
 
+fs::path opencl_vendors_folder() {
+  const std::string given = environment("OCL_ICD_VENDORS");
+  return given.empty() ? "/etc/OpenCL/vendors" : given;
+}
+
 bool make_private_folder(const fs::path& folder) {
   struct stat status {};
   if (stat(folder.c_str(), &status) != 0) {

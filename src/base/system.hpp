@@ -33,6 +33,8 @@ bool share_cores(int threads);
 
 /// INSPAN_CACHE_DIR, or `inspan` in the user's cache folder. Empty if the user has none.
 std::filesystem::path cache_folder();
+/// Where the OpenCL loader looks for drivers.
+std::filesystem::path opencl_vendors_folder();
 /// Creates the folder if need be. False if it is missing, or if anyone else could put a file in it.
 bool make_private_folder(const std::filesystem::path& folder);
 /// A new folder with a unique name inside `parent`, which is removed with its content when the result is.

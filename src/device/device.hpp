@@ -1,12 +1,14 @@
 #pragma once
 
 #include <atomic>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "base/processor.hpp"
 #include "ir/accumulator.hpp"
 #include "lower/tiles.hpp"
@@ -14,10 +16,26 @@
 namespace inspan::device {
 
 /// Which schedule a device runs.
-enum class Style : std::uint8_t { interpreted, vectors, warps };
+enum class Style : std::uint8_t {
+  interpreted,
+  vectors,
+  warps,
+  rings,            ///< A pipeline on each of a CPU's cores.
+  shift_registers,  ///< One pipeline on an FPGA.
+};
 
 /// Which of its two schedules a GPU runs, for the kernels that have both.
 enum class Tiles : std::uint8_t { by_size, strips, bricks };
+
+/// What a GPU offers the threads of a block.
+struct Threads {
+  int lanes = 32;                 ///< That shuffle among themselves. For a pipeline, the float32s in a vector.
+  bool shuffles = true;           ///< If not, lanes trade through shared memory.
+  bool fetches_ahead = true;      ///< Whether it copies to shared memory asynchronously.
+  int most = 1024;                ///< In a block.
+  int most_registers = 255;       ///< Of one.
+  std::int64_t shared_bytes = 0;  ///< The most for a block.
+};
 
 /// What planning needs to know about a device.
 struct Hardware {
@@ -28,10 +46,15 @@ struct Hardware {
   Tiles tiles = Tiles::by_size;
   Isa isa = Isa::none;
   bool host_memory = true;  ///< The host can address its memory, and it can work in the host's arrays.
-  int row_alignment = 1;    ///< In cells.
-  int units = 1;            ///< Cores or multiprocessors.
+  /// Whether it works in the very buffers of the other members that have host_memory, so that no rows travel.
+  bool pools = false;
+  bool overlaps_copies = false;  ///< With computing.
+  int row_alignment = 1;         ///< In cells. Unless that is 1, buffers must also start at a multiple of 16 bytes.
+  int units = 1;                 ///< Cores or multiprocessors.
   std::int64_t memory_bytes = 0;
+  std::int64_t largest_allocation = std::numeric_limits<std::int64_t>::max();
   /// From near to far: a core's L1 and L2 and the shared L3, or a multiprocessor's registers, its shared memory and L2.
+  /// An FPGA's first is its on-chip memory.
   std::array<std::int64_t, 3> cache_bytes{};
   double hertz = 0;
   double issue = 0;          ///< Float32 instructions that a unit starts in a cycle, each on a vector or a warp.
@@ -41,6 +64,8 @@ struct Hardware {
   double launch_seconds = 0;
   double pinned_bytes_per_s = 0;  ///< To and from pinned memory, if it has memory of its own.
   std::int64_t driver_bytes = 0;  ///< Of the host's memory, which its driver and its compiler take.
+  Threads threads{};
+  int multipliers = 0;  ///< An FPGA's arithmetic blocks.
 };
 
 /// An array as one launch sees it.
@@ -106,6 +131,18 @@ class Event {
   virtual double seconds_since(const Event& earlier) const = 0;
 };
 
+/// The event of a device that does its work at once.
+class Moment : public Event {
+ public:
+  void finish() const override {}
+  double seconds_since(const Event& earlier) const override {
+    return time_ - static_cast<const Moment&>(earlier).time_;
+  }
+
+ private:
+  double time_ = now();
+};
+
 /// A pass, ready to launch on the device that made it.
 class Program {
  public:
@@ -123,6 +160,10 @@ class Device {
   virtual const Hardware& hardware() const = 0;
   virtual std::int64_t available_bytes() const = 0;
 
+  /// Why it cannot run a pass, with the remedy; empty if it can.
+  virtual std::string refusal(const lower::Pass& pass) const = 0;
+  /// The only schedule that it has code for, if it does not compile its own.
+  virtual std::optional<lower::Schedule> given_schedule(const lower::Pass& /*pass*/) const { return {}; }
   virtual std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const = 0;
   /// Blocks for as long as the compiler takes. With `cached_only` it returns null instead of starting one.
   virtual std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,
@@ -132,6 +173,8 @@ class Device {
 
   /// The content is undefined. It must not be released while queued work uses it.
   virtual std::shared_ptr<std::byte> allocate(std::int64_t bytes, Memory kind) = 0;
+  /// With host_memory: the same memory, which its launches can reach for as long as the result lasts.
+  virtual std::shared_ptr<std::byte> adopt(std::shared_ptr<std::byte> memory, std::int64_t /*bytes*/) { return memory; }
   /// Both sides must stay as they are until the queue has passed it. It may block, unless the host's side is pinned.
   virtual void copy(Queue queue, const Copy& copy) = 0;
   /// Makes host memory as good as Memory::staging for as long as the result lasts. Null if there is nothing to do.

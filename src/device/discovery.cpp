@@ -8,13 +8,15 @@
 
 #include "device/cpu/cpu_device.hpp"
 #include "device/cuda/cuda_device.hpp"
+#include "device/opencl/opencl_device.hpp"
 #include "inspan/devices.hpp"
 #include "inspan/error.hpp"
 
 namespace inspan::device {
 namespace {
 
-constexpr const char* spellings = "the names are cpu, cpu@CORE, cpu@FIRST-LAST, cpu:avx2, cuda:N and interpreter";
+constexpr const char* spellings =
+    "the names are cpu, cpu@CORE, cpu@FIRST-LAST, cpu:avx2, cuda:N, opencl:N and interpreter";
 
 std::atomic<bool> started{false};
 
@@ -41,20 +43,64 @@ std::vector<int> cores_in(std::string_view range) {
   return cores;
 }
 
-/// "cuda:0", which may end with ":strips" or ":bricks".
-std::shared_ptr<Device> open_gpu(const std::string& name) {
-  const std::string_view rest = std::string_view(name).substr(name.find(':') + 1);
-  const std::size_t end = std::min(rest.find(':'), rest.size());
-  const std::string_view suffix = rest.substr(end);
-  const Tiles tiles = suffix == ":strips" ? Tiles::strips : suffix == ":bricks" ? Tiles::bricks : Tiles::by_size;
-  if (tiles == Tiles::by_size && !suffix.empty()) throw Error(spellings);
-  std::shared_ptr<Device> gpu = cuda::open(name, number(rest.substr(0, end)), tiles);
+/// A name such as "opencl:1:bricks:copies".
+class Accelerator {
+ public:
+  explicit Accelerator(const std::string& name) {
+    std::istringstream parts(name.substr(name.find(':') + 1) + ':');
+    std::string word;
+    std::getline(parts, word, ':');
+    ordinal = number(word);
+    while (std::getline(parts, word, ':')) words_.insert(word);
+    tiles = has("strips") ? Tiles::strips : has("bricks") ? Tiles::bricks : Tiles::by_size;
+  }
+
+  bool has(const std::string& word) { return words_.erase(word) > 0; }
+  void refuse_other_words() const {
+    if (!words_.empty()) throw Error(fmt::format("':{}' means nothing there; {}", *words_.begin(), spellings));
+  }
+
+  int ordinal;
+  Tiles tiles;
+
+ private:
+  std::set<std::string> words_;
+};
+
+std::shared_ptr<Device> open_cuda(const std::string& name) {
+  const Accelerator wanted(name);
+  wanted.refuse_other_words();
+  std::shared_ptr<Device> gpu = cuda::open(name, wanted.ordinal, wanted.tiles);
   started = true;
   return gpu;
 }
 
-std::shared_ptr<Device> open_device(const std::string& name) {
-  if (name.starts_with("cuda:")) return open_gpu(name);
+/// The further words make a device pose as another kind, so that one driver can test every path.
+std::shared_ptr<Device> open_opencl(const std::string& name, const std::string& binary) {
+  using Kind = opencl::Traits::Kind;
+  Accelerator wanted(name);
+  const std::vector<opencl::Traits> all = opencl::survey();
+  if (wanted.ordinal >= count(all))
+    throw Error(fmt::format("OpenCL has {} device{}, numbered from 0", all.size(), all.size() == 1 ? "" : "s"));
+  opencl::Traits traits = all[wanted.ordinal];
+  if (wanted.tiles != Tiles::by_size) {
+    traits.kind = Kind::gpu;
+  } else if (wanted.has("fpga")) {
+    traits.kind = Kind::fpga;
+  }
+  if (wanted.has("copies")) traits.unified_memory = false;
+  if (wanted.has("basic")) {
+    traits.exact_division = false;
+    traits.sub_group_lanes = traits.ptx_capability = 0;
+    traits.most_argument_bytes = 256;
+  }
+  wanted.refuse_other_words();
+  return opencl::open(name, wanted.ordinal, traits, wanted.tiles, traits.kind == Kind::fpga ? binary : "");
+}
+
+std::shared_ptr<Device> open_device(const std::string& name, const std::string& fpga_binary = "") {
+  if (name.starts_with("cuda:")) return open_cuda(name);
+  if (name.starts_with("opencl:")) return open_opencl(name, fpga_binary);
   const std::size_t at = name.find('@');
   const std::string kind = name.substr(0, at);
   const std::vector<int> cores =
@@ -66,65 +112,94 @@ std::shared_ptr<Device> open_device(const std::string& name) {
   return open_cpu(name, Isa::avx2, cores);
 }
 
-/// Calls `visit(name, device, problem)` for each accelerator, or once for a kind that has none.
-template <class Visit>
-void each_accelerator(Visit visit) {
-  int gpus = 0;
-  try {
-    gpus = cuda::device_count();
-  } catch (const Error& error) {
-    visit("cuda", nullptr, error.what());
-  }
-  for (int ordinal = 0; ordinal < gpus; ++ordinal) {
-    const std::string name = fmt::format("cuda:{}", ordinal);
-    try {
-      visit(name, open_gpu(name), "");
-    } catch (const Error& error) {
-      visit(name, nullptr, error.what());
-    }
-  }
-}
-
 DeviceStatus status_of(const Device& device, bool in_default_team) {
   const Hardware& hardware = device.hardware();
   return {hardware.name, hardware.description, hardware.memory_bytes, true, in_default_team, hardware.problem};
 }
 
+/// The default team's accelerators, and what there is to say of all.
+class Census {
+ public:
+  /// Unless it is `thorough`, it opens only those that join the team.
+  Census(bool with_opencl, bool thorough) : thorough_(thorough) {
+    constexpr std::uint32_t nvidia = 0x10de;
+    noting_failure("cuda", [&] {
+      for (int ordinal = 0, gpus = cuda::device_count(); ordinal < gpus; ++ordinal)
+        add(fmt::format("cuda:{}", ordinal), "");
+    });
+    if (!members.empty()) vendors_served_.insert(nvidia);
+    if (with_opencl) noting_failure("opencl", [&] { add_opencl(); });
+    for (const std::string& problem : thorough ? opencl::broken_drivers() : std::vector<std::string>{})
+      statuses.push_back({.name = "opencl", .problem = problem});
+  }
+
+  std::vector<std::shared_ptr<Device>> members;
+  std::vector<DeviceStatus> statuses;
+
+ private:
+  void noting_failure(const std::string& name, const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      statuses.push_back({.name = name, .problem = error.what()});
+    }
+  }
+
+  void add(const std::string& name, const std::string& exclusion) {
+    if (!exclusion.empty() && !thorough_) return;
+    noting_failure(name, [&] {
+      const std::shared_ptr<Device> device = open_device(name);
+      statuses.push_back(status_of(*device, exclusion.empty()));
+      if (exclusion.empty()) return members.push_back(device);
+      statuses.back().problem = exclusion;
+    });
+  }
+
+  /// A vendor's GPUs come from the first driver that serves any.
+  void add_opencl() {
+    const std::vector<opencl::Traits> all = opencl::survey();
+    std::set<std::uint32_t> in_platform;
+    for (int ordinal = 0; ordinal < count(all); ++ordinal) {
+      if (ordinal > 0 && all[ordinal].platform != all[ordinal - 1].platform) vendors_served_.merge(in_platform);
+      const std::size_t before = members.size();
+      add(fmt::format("opencl:{}", ordinal), all[ordinal].exclusion(vendors_served_));
+      if (members.size() > before) in_platform.insert(all[ordinal].vendor);
+    }
+  }
+
+  bool thorough_;
+  std::set<std::uint32_t> vendors_served_;
+};
+
 }  // namespace
 
-std::vector<std::shared_ptr<Device>> open_devices(const std::string& names) {
+std::vector<std::shared_ptr<Device>> open_devices(const std::string& names, const std::string& fpga_binary) {
   std::vector<std::shared_ptr<Device>> devices;
   std::istringstream list(names + ',');
   for (std::string name; std::getline(list >> std::ws, name, ',');) {
     name.erase(name.find_last_not_of(' ') + 1);
     std::transform(name.begin(), name.end(), name.begin(), [](unsigned char c) { return std::tolower(c); });
     try {
-      devices.push_back(open_device(name));
+      devices.push_back(open_device(name, fpga_binary));
     } catch (const Error& error) {
       throw InputError(fmt::format("cannot use the device '{}': {}", name, error.what()));
     }
   }
+  const auto is_fpga = [](const auto& device) { return device->hardware().style == Style::shift_registers; };
+  if (!fpga_binary.empty() && std::ranges::none_of(devices, is_fpga))
+    throw InputError(fmt::format("{} is for an FPGA, but the devices ({}) name none", fpga_binary, names));
   return devices;
 }
 
-std::vector<std::shared_ptr<Device>> open_accelerators() {
-  std::vector<std::shared_ptr<Device>> devices;
-  each_accelerator([&](const std::string& /*name*/, std::shared_ptr<Device> device, const char* /*problem*/) {
-    if (device) devices.push_back(std::move(device));
-  });
-  return devices;
-}
+std::vector<std::shared_ptr<Device>> open_accelerators(bool with_opencl) { return Census(with_opencl, false).members; }
 
 bool accelerators_have_started() { return started; }
 
 }  // namespace inspan::device
 
 std::vector<inspan::DeviceStatus> inspan::devices() {
-  using device::Device;
   std::vector<DeviceStatus> found{device::status_of(*device::open_device("cpu"), true)};
-  device::each_accelerator([&](const std::string& name, const std::shared_ptr<Device>& opened, const char* problem) {
-    found.push_back(opened ? device::status_of(*opened, true) : DeviceStatus{.name = name, .problem = problem});
-  });
+  std::ranges::copy(device::Census(true, true).statuses, std::back_inserter(found));
   found.push_back(device::status_of(*device::open_device("interpreter"), false));
   return found;
 }

@@ -5,10 +5,10 @@
 namespace inspan::device {
 
 /// Opens each device of a list such as "cpu@0-3,cuda:0". Throws InputError if one is misspelt, absent or unusable.
-std::vector<std::shared_ptr<Device>> open_devices(const std::string& names);
+std::vector<std::shared_ptr<Device>> open_devices(const std::string& names, const std::string& fpga_binary = "");
 
-/// Every usable device besides the CPU. It starts their drivers, which takes a good part of a second.
-std::vector<std::shared_ptr<Device>> open_accelerators();
+/// The default team's devices besides the CPU. It starts their drivers, which takes a good part of a second.
+std::vector<std::shared_ptr<Device>> open_accelerators(bool with_opencl);
 /// Whether this process has opened one before, so that doing it again is quick.
 bool accelerators_have_started();
 

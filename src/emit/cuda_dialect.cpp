@@ -1,9 +1,18 @@
-#include "emit/gpu_kernel.hpp"
-#include "emit/printer.hpp"
-#include "ir/accumulator.hpp"
+#include "emit/gpu_common.hpp"
+#include "emit/handwritten.hpp"
 
 namespace inspan::emit {
 namespace {
+
+constexpr std::string_view interface = R"(#define GLOBAL
+#define LOCAL
+#define KERNEL(threads, resident) \
+  extern "C" __global__ void __launch_bounds__(threads, resident) walk(const __grid_constant__ Arguments a)
+#define OPEN_KERNEL
+#define given(pointer) a.launch.pointer
+#define origin(slot) a.arrays[slot].origin
+#define block() ((int)blockIdx.x)
+)";
 
 constexpr std::string_view scalars = R"(#define INLINE static __device__ __forceinline__
 typedef bool mask;
@@ -41,6 +50,12 @@ typedef double f64;
 #define bits_f64 __double_as_longlong
 #define bits_i64 __longlong_as_double
 #define not_mask(a) (!(a))
+#define div_f32(a, b) ((a) / (b))
+typedef f64 Sample;
+#define to_sample_f32 (f64)
+#define to_sample_f64
+#define from_sample_f32 (f32)
+#define from_sample_f64
 ANY(mask) INTEGER(i32, u32) INTEGER(i64, u64)
 REAL(f32, f, bits_i32(0x7fc00000)) REAL(f64, , bits_i64(0x7ff8000000000000ll))
 
@@ -56,44 +71,44 @@ INLINE f32 max_nonzero(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) :
 APPROXIMATE(ex2) APPROXIMATE(lg2) APPROXIMATE(rcp) APPROXIMATE(rsqrt)
 /* A branch would keep the compiler from scheduling across it, so these are predicated. */
 #define IF(instruction, ...) asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p " instruction "; }" ::"r"((int)wanted), "l"(p) __VA_ARGS__)
-#define WRITE4(T, name, R) INLINE void write_if(bool wanted, char* p, T a, T b, T c, T d) { \
+#define WRITE4(T, name, R) INLINE void do_write_if(bool wanted, char* p, T a, T b, T c, T d) { \
   IF("st.global.v4." name " [%1], {%2, %3, %4, %5}", , R(a), R(b), R(c), R(d)); }
-#define WRITE2(T, name, R) INLINE void write_if(bool wanted, char* p, T a, T b) { \
+#define WRITE2(T, name, R) INLINE void do_write_if(bool wanted, char* p, T a, T b) { \
   IF("st.global.v2." name " [%1], {%2, %3}", , R(a), R(b)); }
 WRITE4(f32, "f32", "f") WRITE4(i32, "b32", "r") WRITE2(f64, "f64", "d") WRITE2(i64, "b64", "l")
 extern __shared__ __align__(16) char shared[];
-#define GLOBAL(pointer) (__builtin_assume(__isGlobal(pointer)), *(pointer))
+#define FRESH(pointer) (__builtin_assume(__isGlobal(pointer)), *(pointer))
 #endif
 #if __CUDA_ARCH__ >= 800
-template <int bytes> INLINE void fetch_if(bool wanted, char* to, const char* p) {
+template <int bytes> INLINE void do_fetch_if(bool wanted, char* to, const char* p) {
   const u32 offset = __cvta_generic_to_shared(to);
   if (bytes == 16) IF("cp.async.cg.shared.global [%2], [%1], 16", , "r"(offset) : "memory");
   else IF("cp.async.ca.shared.global [%2], [%1], %3", , "r"(offset), "n"(bytes) : "memory");
 }
 INLINE void end_fetches() { asm volatile("cp.async.commit_group;"); }
-template <int pending> INLINE void await_fetches() { asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory"); }
+template <int pending> INLINE void do_await_fetches() { asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory"); }
 #else
-template <int bytes> INLINE void fetch_if(bool wanted, char* to, const char* p) {
+template <int bytes> INLINE void do_fetch_if(bool wanted, char* to, const char* p) {
   for (int i = 0; wanted && i < bytes / 4; ++i) ((int*)to)[i] = __ldg((const int*)p + i);
 }
 INLINE void end_fetches() {}
-template <int pending> INLINE void await_fetches() {}
+template <int pending> INLINE void do_await_fetches() {}
 #endif
 
-template <class T, int N> struct __align__(sizeof(T) * N) Pack { T at[N]; };
-template <class T> INLINE void write_if(bool wanted, char* p, T a) { if (wanted) *(T*)p = a; }
+template <class T, int N> struct __align__(sizeof(T) * N) Cells { T at[N]; };
+template <class T> INLINE void do_write_if(bool wanted, char* p, T a) { if (wanted) *(T*)p = a; }
 template <class T> INLINE T read(const char* p) { return __ldg((const T*)p); }
-template <class T> INLINE void read_pack(T* to, const char* p) {
+template <class T> INLINE void do_read_pack(T* to, const char* p) {
   union { int4 raw; T at[16 / sizeof(T)]; } pack = {read<int4>(p)};
   for (int i = 0; i < 16 / sizeof(T); ++i) to[i] = pack.at[i];
 }
-template <class T> INLINE void put_pack(char* p, const T* from) {
-  Pack<T, 16 / sizeof(T)> pack;
+template <class T> INLINE void do_put_pack(char* p, const T* from) {
+  Cells<T, 16 / sizeof(T)> pack;
   for (int i = 0; i < 16 / sizeof(T); ++i) pack.at[i] = from[i];
-  *(Pack<T, 16 / sizeof(T)>*)p = pack;
+  *(Cells<T, 16 / sizeof(T)>*)p = pack;
 }
-template <class T> INLINE void take_pack(T* to, const char* p) {
-  const Pack<T, 16 / sizeof(T)> pack = *(const Pack<T, 16 / sizeof(T)>*)p;
+template <class T> INLINE void do_take_pack(T* to, const char* p) {
+  const Cells<T, 16 / sizeof(T)> pack = *(const Cells<T, 16 / sizeof(T)>*)p;
   for (int i = 0; i < 16 / sizeof(T); ++i) to[i] = pack.at[i];
 }
 template <class T> INLINE T from_lane(T value, int lanes) {
@@ -101,10 +116,10 @@ template <class T> INLINE T from_lane(T value, int lanes) {
 }
 INLINE mask from_lane(mask value, int lanes) { return from_lane((int)value, lanes); }
 
-#define KERNEL(threads, resident) \
-  extern "C" __global__ void __launch_bounds__(threads, resident) walk(const __grid_constant__ Arguments a)
-INLINE void barrier() { __syncthreads(); }
-INLINE int block() { return blockIdx.x; }
+#define THREAD_X threadIdx.x
+#define THREAD_Y threadIdx.y
+#define sync_block __syncthreads
+#define sync_lanes __syncwarp
 INLINE int blocks() { return gridDim.x; }
 INLINE int thread(int axis) { return axis == 0 ? threadIdx.z : axis == 1 ? threadIdx.y : threadIdx.x; }
 INLINE int threads(int axis) { return axis == 0 ? blockDim.z : axis == 1 ? blockDim.y : blockDim.x; }
@@ -112,33 +127,30 @@ INLINE int threads(int axis) { return axis == 0 ? blockDim.z : axis == 1 ? block
 #define may_retire(done) if (done) return
 /* A launch may start while the one before it runs, and must then wait before it touches an array. */
 #if __CUDA_ARCH__ >= 900
-INLINE void admit_next_launch() { asm volatile("griddepcontrol.launch_dependents;"); }
-INLINE void await_earlier_launch() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+INLINE void follow_earlier_launch() { asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory"); }
 #else
-INLINE void admit_next_launch() {}
-INLINE void await_earlier_launch() {}
+INLINE void follow_earlier_launch() {}
 #endif
 /* Unlike read(), it is never moved before that wait. */
-template <class T, int N> INLINE Pack<T, N> read_fresh(const char* p) { return GLOBAL((const Pack<T, N>*)p); }
+template <class T, int N> INLINE Cells<T, N> do_read_fresh(const char* p) { return FRESH((const Cells<T, N>*)p); }
 
-enum { clamp, mirror, periodic, constant };
-INLINE i64 within(i64 p, i64 lo, i64 hi) { return p < lo ? lo : p >= hi ? hi - 1 : p; }
-INLINE i64 wrap(i64 p, i64 n) {
-  p += p < 0 ? n : -n;
-  return p >= 0 && p < n ? p : (p % n + n) % n;
-}
-/* Where an array holds position p of an axis, or -1 or -2 for the constant of the low or high side. */
-template <int axis, int low, int high> INLINE i64 source(const GpuArray& a, i64 p) {
-  const i64 n = a.extent[axis];
-  if (p >= a.held[axis][0] && p < a.held[axis][1]) return p;
-  if (p < 0 || p >= n) {
-    const int rule = p < 0 ? low : high;
-    if (rule == constant) return p < 0 ? -1 : -2;
-    if (rule == periodic) p = wrap(p, n);
-    if (rule == mirror && n > 1) p = wrap(p, 2 * n - 2), p = p < n ? p : 2 * n - 2 - p;
-  }
-  return within(p, a.held[axis][0], a.held[axis][1]);
-}
+#define LIST(...) __VA_ARGS__
+#define Pack(T, N) Cells<T, N>
+#define pack_of(T, N, values) {{LIST values}}
+#define item(N, pack, i) pack.at[i]
+#define read_cell(T, p) read<T>(p)
+#define read_fresh(T, N, p) do_read_fresh<T, N>(p)
+#define read_pack(T, N, to, p) do_read_pack(to, p)
+#define put_pack(T, N, p, from) do_put_pack(p, from)
+#define take_pack(T, N, to, p) do_take_pack(to, p)
+#define write_if(T, N, wanted, p, values) do_write_if(wanted, p, LIST values)
+#define fetch_if(bytes, wanted, to, p) do_fetch_if<bytes>(wanted, to, p)
+#define await_fetches(pending) do_await_fetches<pending>()
+#define from_lane_mask from_lane
+#define from_lane_i32 from_lane
+#define from_lane_i64 from_lane
+#define from_lane_f32 from_lane
+#define from_lane_f64 from_lane
 )";
 
 // A thread's sum is three float64s that hold it exactly. What they cannot hold goes to the shared limbs at once.
@@ -194,20 +206,20 @@ template <u64 flip> struct Extreme {
 };
 typedef Extreme<~0ull> Min;
 typedef Extreme<0> Max;
+#define start_total(Kind, total, slot) Kind total = {given(accumulators) + slot * total_words}
+#define add_to_total(Kind, total, slot, value) total.add(value)
+#define finish_total(Kind, total, slot) total.finish()
 )";
 
 }  // namespace
 
-std::string cuda_dialect(const lower::Pass& pass) {
-  std::string text = fmt::format("{}{}\n{}\n{}", shared_declarations(), lower::tile_types, gpu_types, scalars);
-  if (std::none_of(pass.channels.begin(), pass.channels.end(), [](const auto& c) { return c.reduction.has_value(); }))
-    return text;
-  using ir::Accumulator;
-  return text + fmt::format(
-                    "enum {{ limb_bits = {}, nan_word = {}, plus_infinity_word = {}, minus_infinity_word = {}, "
-                    "key_word = {} }};\n{}",
-                    Accumulator::limb_bits, Accumulator::nan_word, Accumulator::plus_infinity_word,
-                    Accumulator::minus_infinity_word, Accumulator::key_word, reductions);
+std::string cuda_source(const lower::Pass& pass, const lower::Schedule& schedule) {
+  std::string text = pass.handwritten ? handwritten_opening(pass, pass.handwritten->cuda, "long long") : "";
+  text += fmt::format("{}#define POINTER(T) T*\n{}\n{}\n{}", shared_declarations(), lower::tile_types, gpu_types,
+                      interface);
+  if (!pass.handwritten) text += fmt::format("{}{}", scalars, position_functions);
+  if (pass.reductions() > 0) text += fmt::format("{}{}", accumulator_layout(), reductions);
+  return text + gpu_kernel(pass, schedule);
 }
 
 }  // namespace inspan::emit

@@ -58,7 +58,7 @@ class BrickPrinter : GpuPrinter {
 
   void print() {
     for (int c = 0; c < count(pass_.channels); ++c) {
-      text_("{} c{}[{}][{}][{}] = {{}};", type_name(pass_.channels[c].type), c, schedule_.planes, schedule_.rows,
+      text_("{} c{}[{}][{}][{}] = {{0}};", type_name(pass_.channels[c].type), c, schedule_.planes, schedule_.rows,
             schedule_.cells);
     }
     schedule_.depth == 1 ? print_step() : print_steps();
@@ -76,13 +76,12 @@ class BrickPrinter : GpuPrinter {
     text_.line("#pragma unroll 1");
     text_.line("for (int level = 0; level < a.launch.depth; ++level) {");
     text_.line("may_retire(level >= levels);");
-    text_("char* shelves = shared + {} + level % 2 * {};", shelves_.padding, shelves_.set_bytes);
+    text_("LOCAL char* shelves = shared + {} + level % 2 * {};", shelves_.padding, shelves_.set_bytes);
     print_step();
     text_.line("}");
   }
 
   void print_step() {
-    text_.line("const Uniform* uniforms = a.uniforms[level];");
     // Whatever enters is shown at once, so that one barrier serves it all.
     const auto enters = [&](int stage) { return body_.graph[body_.values[stage]].op == ir::Op::load; };
     for (const bool entering : {true, false}) {
@@ -106,7 +105,8 @@ class BrickPrinter : GpuPrinter {
   }
 
   std::string shelf(int stage, int start, std::string_view thread) const {
-    return fmt::format("(({}*)(shelves + {}))[{}]", type_name(stored_type(pass_.stages[stage].type)), start, thread);
+    return fmt::format("((LOCAL {}*)(shelves + {}))[{}]", type_name(stored_type(pass_.stages[stage].type)), start,
+                       thread);
   }
 
   std::string tap(const ir::Node& node, Cell reader) override {
@@ -116,7 +116,7 @@ class BrickPrinter : GpuPrinter {
     if (threads == Place{}) return value(stage, cell);
     if (schedule_.depth == 1) return load(body_.graph[body_.values[stage]].slot, cell);
     if (unsynced_.contains(stage)) {
-      text_.line("barrier();");
+      text_.line("sync_block();");
       unsynced_.clear();
     }
     // What the outermost threads read for a neighbour that does not exist reaches no stored cell.
@@ -141,7 +141,8 @@ class BrickPrinter : GpuPrinter {
     const Channel& channel = pass_.channels[c];
     const int size = size_of(channel.type);
     const int pack = channel.input.extended ? 1 : 16 / size;
-    const std::string array = fmt::format("a.arrays[{}]", slots_.slot(channel, false));
+    const int slot = slots_.slot(channel, false);
+    const std::string array = array_name(slot);
     Place place = place_of(cell);
     place[X] = static_cast<int>(round_down(place[X], pack));
     std::array<std::string, 3> held;
@@ -151,15 +152,15 @@ class BrickPrinter : GpuPrinter {
         held[axis] = named(axis == Z ? Type::int64 : Type::int32, held_position(channel, array, axis, held[axis]));
     }
     const std::string address =
-        fmt::format("{0}.origin + (i64)({3} & {4}) * {5} + {2} * {0}.stride[1] + {1} * {0}.stride[0]", array, held[Z],
-                    held[Y], held[X], -pack, size);
-    std::string value = fmt::format("read_fresh<{}, {}>({})", type_name(channel.type), pack, address);
+        fmt::format("origin({6}) + (i64)({3} & {4}) * {5} + {2} * {0}.stride[1] + {1} * {0}.stride[0]", array, held[Z],
+                    held[Y], held[X], -pack, size, slot);
+    std::string value = fmt::format("read_fresh({}, {}, {})", type_name(channel.type), pack, address);
     if (pack > 1) {
       const auto [name, is_new] = packs_.try_emplace(value, fmt::format("pack{}", packs_.size()));
-      if (is_new) text_("const auto {} = {};", name->second, value);
+      if (is_new) text_("const Pack({}, {}) {} = {};", type_name(channel.type), pack, name->second, value);
       value = name->second;
     }
-    value += fmt::format(".at[{}]", cell.column - place[X]);
+    value = fmt::format("item({}, {}, {})", pack, value, cell.column - place[X]);
     for (int axis = 0; axis < 3; ++axis) {
       if (meets(axis) && has_constant(channel, axis))
         value = fmt::format("{} < 0 ? {} : {}", held[axis], rule_constant(channel, axis, held[axis]), value);
@@ -168,11 +169,11 @@ class BrickPrinter : GpuPrinter {
   }
 
   void print_marks() {
-    text_("for (const Mark* m = a.launch.marks + tile.first_mark; m->at[0] < p0 + {}; ++m) {{", schedule_.planes);
+    text_("for (GLOBAL const Mark* m = given(marks) + tile.first_mark; m->at[0] < p0 + {}; ++m) {{", schedule_.planes);
     text_.line("const int k = m->at[0] - p0, j = m->at[1] - p1, i = m->at[2] - p2;");
     text_("if (k < 0 || (u32)j >= {} || (u32)i >= {}) continue;", schedule_.rows, schedule_.cells);
     for (int c = 0; c < count(pass_.channels); ++c) {
-      if (!pass_.channels[c].stored) continue;
+      if (!pass_.channels[c].stored || !is_float(pass_.channels[c].type)) continue;
       std::vector<Markable> cells;
       cells.reserve(patch_.size());
       for (const Cell cell : patch_)
@@ -188,8 +189,9 @@ class BrickPrinter : GpuPrinter {
   void print_stores(int c) {
     const Channel& channel = pass_.channels[c];
     text_("if ({}) {{", is_written(schedule_, channel));
-    text_("const GpuArray& out = a.arrays[{}];", slots_.slot(channel, true));
-    text_("char* to = out.origin + g0 * out.stride[0] + g1 * out.stride[1] + g2 * {};", size_of(channel.type));
+    const int slot = slots_.slot(channel, true);
+    text_("const i64 plane_bytes = {0}.stride[0], row_bytes = {0}.stride[1];", array_name(slot));
+    text_("GLOBAL char* to = origin({}) + g0 * plane_bytes + g1 * row_bytes + g2 * {};", slot, size_of(channel.type));
     for (const Cell cell : patch_) {
       if (cell.column * size_of(channel.type) % 16 == 0) print_store(c, cell);
     }
@@ -207,8 +209,8 @@ class BrickPrinter : GpuPrinter {
     std::vector<std::string> values;
     for (Cell cell = first; count(values) < 16 / size_of(type); ++cell.column)
       values.push_back(fmt::format("canonical_{}({})", type_name(type), variable(c, cell)));
-    text_("write_if({}, to + {} * out.stride[0] + {} * out.stride[1] + {}, {});", fmt::join(tests, " & "), first.plane,
-          first.row, first.column * size_of(type), fmt::join(values, ", "));
+    text_("write_if({}, {}, {}, to + {} * plane_bytes + {} * row_bytes + {}, ({}));", type_name(type), values.size(),
+          fmt::join(tests, " & "), first.plane, first.row, first.column * size_of(type), fmt::join(values, ", "));
   }
 
   const Schedule& schedule_;
@@ -248,7 +250,7 @@ std::string is_inside(const lower::Pass& pass, const Schedule& schedule) {
 
 void print_one_step(Text& text, const lower::Pass& pass, const Schedule& schedule) {
   text.line("const int level = 0;");
-  text.line("await_earlier_launch(), admit_next_launch();");
+  text.line("follow_earlier_launch();");
   text.line("if (p0 >= tile.stored[0][1] || p1 >= tile.stored[1][1] || p2 >= tile.stored[2][1]) return;");
   text("if ({}) {{", is_inside(pass, schedule));
   print_variant(text, pass, schedule, 1U << X);
@@ -269,7 +271,7 @@ void print_many_steps(Text& text, const lower::Pass& pass, const Schedule& sched
     limit(0, fmt::format("tile.stored[{0}][0] - p{0} - {1}", axis, schedule.patch()[axis]));
     limit(1, fmt::format("p{0} - tile.stored[{0}][1]", axis));
   }
-  text.line("await_earlier_launch(), admit_next_launch();");
+  text.line("follow_earlier_launch();");
   print_variant(text, pass, schedule, lower::all_axes);
 }
 
@@ -292,10 +294,10 @@ Shelves::Shelves(const lower::Pass& pass, const Schedule& schedule)
   }
 }
 
-std::string brick_source(const lower::Pass& pass, const Schedule& schedule) {
+std::string brick_kernel(const lower::Pass& pass, const Schedule& schedule) {
   Text text;
   print_opening(text, pass, schedule);
-  text.line("const Tile tile = a.launch.tiles[a.launch.backwards ? blocks() - 1 - block() : block()];");
+  text.line("const Tile tile = given(tiles)[a.launch.backwards ? blocks() - 1 - block() : block()];");
   print_place(text, schedule, Z);
   if (pass.rank < 3) text.line("const int p1 = 0, g1 = 0, room10 = 0, room11 = 0;");
   if (pass.rank == 3) print_place(text, schedule, Y);

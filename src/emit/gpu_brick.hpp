@@ -22,6 +22,6 @@ struct Shelves {
 
 /// A kernel whose blocks each load a brick, take the launch's steps on it in registers, and store it.
 /// With a depth of 1 its threads share nothing, and load their neighbours' cells too.
-std::string brick_source(const lower::Pass& pass, const lower::Schedule& schedule);
+std::string brick_kernel(const lower::Pass& pass, const lower::Schedule& schedule);
 
 }  // namespace inspan::emit

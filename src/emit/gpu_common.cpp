@@ -2,24 +2,48 @@
 
 #include <cmath>
 
+#include "ir/accumulator.hpp"
+
 namespace inspan::emit {
 namespace {
 
 using ir::Op;
 
 std::string_view rule_name(const Rule& rule) {
-  return std::array{"clamp", "mirror", "periodic", "constant", "clamp"}.at(static_cast<std::size_t>(rule.kind));
+  return std::array{"by_clamp", "by_mirror", "by_wrap", "by_constant", "by_clamp"}.at(
+      static_cast<std::size_t>(rule.kind));
 }
 
 }  // namespace
 
-void print_opening(Text& text, const lower::Pass& pass, const lower::Schedule& schedule) {
-  const ArraySlots slots(pass);
-  text.verbatim(cuda_dialect(pass));
-  text("struct Arguments {{ GpuLaunch launch; GpuArray arrays[{}]; Uniform uniforms[{}][{}]; }};",
-       std::max(count(slots.read) + count(slots.written), 1), schedule.depth, std::max(count(pass.uniforms), 1));
-  text("KERNEL({}, {}) {{", schedule.threads(), schedule.resident);
+const std::string_view position_functions = R"(enum { by_clamp, by_mirror, by_wrap, by_constant };
+INLINE wide within(wide p, wide lo, wide hi) { return p < lo ? lo : p >= hi ? hi - 1 : p; }
+INLINE wide wrap(wide p, wide n) {
+  p += p < 0 ? n : -n;
+  return p >= 0 && p < n ? p : (p % n + n) % n;
 }
+/* Where an array of n cells, which holds [lo, hi), has position p; or -1 or -2 for the low or high side's constant. */
+INLINE wide source(int low, int high, wide n, wide p, wide lo, wide hi) {
+  if (p >= lo && p < hi) return p;
+  if (p < 0 || p >= n) {
+    const int rule = p < 0 ? low : high;
+    if (rule == by_constant) return p < 0 ? -1 : -2;
+    if (rule == by_wrap) p = wrap(p, n);
+    if (rule == by_mirror && n > 1) p = wrap(p, 2 * n - 2), p = p < n ? p : 2 * n - 2 - p;
+  }
+  return within(p, lo, hi);
+}
+)";
+
+void print_opening(Text& text, const lower::Pass& pass, const lower::Schedule& schedule) {
+  text("typedef struct {{ struct GpuLaunch launch; struct GpuArray arrays[{}]; Uniform values[{}][{}]; }} Arguments;",
+       std::max(ArraySlots(pass).size(), 1), schedule.depth, std::max(count(pass.uniforms), 1));
+  text.line("#define uniforms a.values[level]");
+  text("KERNEL({}, {}) {{", schedule.threads(), schedule.resident);
+  text.line("OPEN_KERNEL;");
+}
+
+std::string array_name(int slot) { return fmt::format("a.arrays[{}]", slot); }
 
 void print_rooms(Text& text, int axis, std::string_view position) {
   text("const int room{0}0 = nearby({1}), room{0}1 = nearby(a.launch.extent[{0}] - 1 - ({1}));", axis, position);
@@ -30,8 +54,9 @@ std::string held_position(const lower::Channel& channel, std::string_view array,
   if (!input.extended) return fmt::format("within({0}, {1}.held[{2}][0], {1}.held[{2}][1])", position, array, axis);
   const std::string scaled = fmt::format("({} * ({}) + {}) >> {}", input.scale == Scale::fine ? 2 : 1, position,
                                          input.offset[axis], input.scale == Scale::coarse ? 1 : 0);
-  return fmt::format("source<{}, {}, {}>({}, {})", axis, rule_name(input.boundary.rule(axis, 0)),
-                     rule_name(input.boundary.rule(axis, 1)), array, scaled);
+  return fmt::format("source({0}, {1}, {2}.extent[{3}], {4}, {2}.held[{3}][0], {2}.held[{3}][1])",
+                     rule_name(input.boundary.rule(axis, 0)), rule_name(input.boundary.rule(axis, 1)), array, axis,
+                     scaled);
 }
 
 bool has_constant(const lower::Channel& channel, int axis) {
@@ -54,11 +79,31 @@ std::string is_written(const lower::Schedule& schedule, const lower::Channel& ch
 }
 
 void print_mark(Text& text, Type type, const std::vector<Markable>& cells) {
-  text.line("double& sample = a.launch.series[level * a.launch.sites + m->column];");
-  text("{} value = 0;", type_name(type));
+  text.line("GLOBAL Sample* sample = given(series) + level * a.launch.sites + m->column;");
+  text("{} value = 0;", scalar_name(type));
   for (const auto& [variable, test] : cells) text("value = {} ? {} : value;", test, variable);
-  text("if (m->adds) value += ({})sample; else sample = value;", type_name(type));
+  text("if (m->adds) value += from_sample_{0}(*sample); else *sample = to_sample_{0}(value);", type_name(type));
   for (const auto& [variable, test] : cells) text("{0} = {1} ? value : {0};", variable, test);
+}
+
+std::string_view scalar_name(Type type) {
+  return std::array{"int", "int", "wide", "float", "double"}.at(static_cast<std::size_t>(type));
+}
+
+std::string total(std::string_view action, int c, const lower::Channel& channel, std::string_view value) {
+  const auto* kind = std::array{"Sum", "Min", "Max"}.at(static_cast<std::size_t>(channel.reduction.value()));
+  return fmt::format("{}_total({}, total{}, {}{}{});", action, kind, c, channel.reduction_slot,
+                     value.empty() ? "" : ", ",
+                     value.empty() ? "" : fmt::format("to_sample_{}({})", type_name(channel.type), value));
+}
+
+std::string accumulator_layout() {
+  using ir::Accumulator;
+  return fmt::format(
+      "enum {{ limb_bits = {}, nan_word = {}, plus_infinity_word = {}, minus_infinity_word = {}, key_word = {}, "
+      "total_words = {} }};\n",
+      Accumulator::limb_bits, Accumulator::nan_word, Accumulator::plus_infinity_word, Accumulator::minus_infinity_word,
+      Accumulator::key_word, Accumulator::size);
 }
 
 bool GpuPrinter::never_holds(const ir::Node& edge, Cell cell) const {
@@ -74,6 +119,7 @@ std::string_view GpuPrinter::respell(const ir::Node& node) const {
   if (node.op == Op::approximate) {
     return std::array{"ex2_approx({0})", "lg2_approx({0})", "rcp_approx({0})", "rsqrt_approx({0})"}.at(node.slot);
   }
+  if (node.type == Type::float32 && node.op == Op::div) return "div_f32({0}, {1})";
   if ((node.op != Op::min && node.op != Op::max) || node.type != Type::float32) return {};
   const ir::Node& bound = body_.graph[node.args[1]];
   if (bound.op != Op::constant || !std::isnormal(ir::to_double(bound.bits, bound.type))) return {};

@@ -3,12 +3,23 @@
 #include "emit/gpu_kernel.hpp"
 #include "emit/printer.hpp"
 
-// What the texts of strips and of bricks have in common. In both, `a` is the kernel's argument, `tile` the block's
-// Tile, and `c<channel>` holds the thread's patch between two steps.
+// What the texts of strips, bricks and pipelines have in common. They are in the C that CUDA and OpenCL share. `a` is
+// the kernel's argument, `tile` the block's Tile, and `c<channel>` holds the thread's cells between two steps.
 namespace inspan::emit {
 
-/// The dialect, the type of the argument, and the kernel's first line.
+/// For dialects: the functions that held_position calls, and the places of an ir::Accumulator's words.
+extern const std::string_view position_functions;
+std::string accumulator_layout();
+
+/// The type of the argument, and the kernel's first lines.
 void print_opening(Text& text, const lower::Pass& pass, const lower::Schedule& schedule);
+/// The GpuArray in one of the ArraySlots. `origin(slot)` is its address.
+std::string array_name(int slot);
+/// Of one cell, even where the dialect's types are vectors.
+std::string_view scalar_name(Type type);
+
+/// The statement to "start", "add_to" or "finish" the reduction of channel `c`.
+std::string total(std::string_view action, int c, const lower::Channel& channel, std::string_view value = "");
 
 /// Declares `room<axis><side>`, the cells between a position and each side of the grid.
 void print_rooms(Text& text, int axis, std::string_view position);

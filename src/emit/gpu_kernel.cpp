@@ -1,7 +1,8 @@
 #include "emit/gpu_kernel.hpp"
 
+#include "emit/gpu_brick.hpp"
 #include "emit/gpu_level.hpp"
-#include "ir/accumulator.hpp"
+#include "emit/handwritten.hpp"
 
 namespace inspan::emit {
 namespace {
@@ -29,11 +30,15 @@ void print_trade(const GpuWalk& walk, int c, Type type) {
   const int pack = 16 / size_of(type);
   const std::string slot = walk.inbox.slot("count");
   each_cell(walk, [&](int j, int i) {
-    if (i % pack == 0) walk.text("put_pack({}, c{}[{}] + {});", walk.staged(c, slot, j, std::to_string(i)), c, j, i);
+    if (i % pack == 0)
+      walk.text("put_pack({}, {}, c{}[{}] + {});", pack_type(type), walk.staged(c, slot, j, std::to_string(i)), c, j,
+                i);
   });
-  walk.text.line("__syncwarp();");
+  walk.text.line("sync_lanes();");
   each_cell(walk, [&](int j, int i) {
-    if (i % pack == 0) walk.text("take_pack(c{}[{}] + {}, {});", c, j, i, walk.staged(c, slot, j, walk.moved(type, i)));
+    if (i % pack == 0)
+      walk.text("take_pack({}, c{}[{}] + {}, {});", pack_type(type), c, j, i,
+                walk.staged(c, slot, j, walk.moved(type, i)));
   });
 }
 
@@ -43,21 +48,19 @@ std::string leaving_row(const GpuWalk& walk, const Channel& channel, std::string
 }
 
 void print_exit_setup(const GpuWalk& walk, int c, const Channel& channel) {
-  if (channel.reduction) {
-    walk.text("{} total{} = {{a.launch.accumulators + {}}};",
-              std::array{"Sum", "Min", "Max"}.at(static_cast<std::size_t>(*channel.reduction)), c,
-              channel.reduction_slot * ir::Accumulator::size);
-  }
+  if (channel.reduction) walk.text.line(total("start", c, channel));
   if (!channel.stored) return;
-  walk.text("const GpuArray& out{} = a.arrays[{}];", c, walk.slots.slot(channel, true));
-  walk.text("char* to{0} = out{0}.origin + (tile.at[0] + {1}) * out{0}.stride[0] + y * out{0}.stride[1] + x * {2};", c,
-            walk.pass.rank == 1 ? "0" : leaving_row(walk, channel, "-tile.lead"), size_of(channel.type));
+  const int slot = walk.slots.slot(channel, true);
+  walk.text("GLOBAL char* to{0} = origin({1}) + (tile.at[0] + {3}) * {2}.stride[0] + y * {2}.stride[1] + x * {4};", c,
+            slot, array_name(slot), walk.pass.rank == 1 ? "0" : leaving_row(walk, channel, "-tile.lead"),
+            size_of(channel.type));
 }
 
 void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
   if (!channel.leaves()) return;
   Text& text = walk.text;
   const std::string_view type = type_name(channel.type);
+  const std::string out = array_name(walk.slots.slot(channel, true));
   // Rows are padded, so only the pieces of a 1D grid have ends that a whole pack must not cross.
   const bool by_cell = channel.reduction || (walk.pass.rank == 1 && walk.meets(X));
   const int cells = by_cell ? 1 : 16 / size_of(channel.type);
@@ -68,27 +71,27 @@ void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
     if (i % cells != 0) return;
     const std::string shift = by_cell ? std::to_string(i) : walk.moved(channel.type, i);
     const std::string wanted = fmt::format("due{} & {}", c, walk.stores(j, shift));
-    if (channel.reduction) return text("if ({0}) total{1}.add(c{1}[{2}][{3}]);", wanted, c, j, i);
+    if (channel.reduction)
+      return text("if ({}) {}", wanted, total("add_to", c, channel, fmt::format("c{}[{}][{}]", c, j, i)));
     std::vector<std::string> values;
     for (int k = i; k < i + cells; ++k) values.push_back(fmt::format("canonical_{}(c{}[{}][{}])", type, c, j, k));
-    text("write_if({0}, to{1} + {2} * out{1}.stride[1] + {3} * {4}, {5});", wanted, c, j, shift, size_of(channel.type),
-         fmt::join(values, ", "));
+    text("write_if({}, {}, {}, to{} + {} * {}.stride[1] + {} * {}, ({}));", type, cells, wanted, c, j, out, shift,
+         size_of(channel.type), fmt::join(values, ", "));
   });
   if (!channel.stored) return;
-  text(
-      "to{} += {};", c,
-      walk.pass.rank == 1 ? fmt::format("tile.x_step * {}", size_of(channel.type)) : fmt::format("out{}.stride[0]", c));
+  text("to{} += {};", c,
+       walk.pass.rank == 1 ? fmt::format("tile.x_step * {}", size_of(channel.type)) : out + ".stride[0]");
 }
 
 /// Sources and probes. `mark` is the first one whose row may still be in the pipeline.
 void print_marks(const GpuWalk& walk) {
   Text& text = walk.text;
   text.line("if (mark_row <= tick) {");
-  text.line("for (const Mark* m = mark; m->at[0] <= tick; ++m) {");
+  text.line("for (GLOBAL const Mark* m = mark; m->at[0] <= tick; ++m) {");
   text.line("const int j = m->at[1] - row, i = m->at[2] - column;");
   text("if ((u32)j >= {} || (u32)i >= {}) continue;", walk.schedule.rows, walk.schedule.cells);
   each_channel(walk, [&](int c, const Channel& channel) {
-    if (!channel.stored) return;
+    if (!channel.stored || !is_float(channel.type)) return;
     text("if (m->channel == {} && m->at[0] == tick - level * {} - {}) {{", c, walk.pipeline.latency,
          walk.pipeline.lag[channel.exit]);
     std::vector<Markable> cells;
@@ -108,25 +111,24 @@ void print_tick(const GpuWalk& walk, const std::vector<GpuLoader>& loaders) {
   if (walk.pass.rank == 1 && walk.meets(X)) print_rooms(text, X, "x + (i64)tick * tile.x_step");
   if (walk.pass.points) text.line("while (mark_row < tick - tail) mark_row = (++mark)->at[0];");
   each_channel(walk, [&](int c, const Channel& channel) {
-    text("{} c{}[{}][{}] = {{}};", type_name(channel.type), c, walk.schedule.rows, walk.schedule.cells);
+    text("{} c{}[{}][{}] = {{0}};", type_name(channel.type), c, walk.schedule.rows, walk.schedule.cells);
   });
   const int ahead = walk.schedule.prefetch;
   for (const GpuLoader& loader : loaders) loader.print_load(fmt::format("count + {}", ahead));
   if (ahead > 0) {
     text("end_fetches();");
-    text("await_fetches<{}>();", ahead);
-    if (any_trades(walk)) text.line("__syncwarp();");
+    text("await_fetches({});", ahead);
+    if (any_trades(walk)) text.line("sync_lanes();");
     for (const GpuLoader& loader : loaders) loader.print_take();
   }
   text.line("#pragma unroll");
   text("for (int level = 0; level < {}; ++level) {{", walk.schedule.depth);
   if (walk.schedule.any_depth) text.line("if (level > 0 && level >= depth) break;");
-  text.line("const Uniform* uniforms = a.uniforms[level];");
   print_level(walk);
   if (walk.pass.points) print_marks(walk);
   text.line("}");
   each_channel(walk, [&](int c, const Channel& channel) { print_exit(walk, c, channel); });
-  if (walk.seams.bytes > 0 || any_trades(walk)) text.line(walk.seams.bytes > 0 ? "__syncthreads();" : "__syncwarp();");
+  if (walk.seams.bytes > 0 || any_trades(walk)) text.line(walk.seams.bytes > 0 ? "sync_block();" : "sync_lanes();");
 }
 
 void print_walk(const GpuWalk& walk) {
@@ -157,28 +159,28 @@ void print_walk(const GpuWalk& walk) {
   text.line("}");
   text.line("}");
   each_channel(walk, [&](int c, const Channel& channel) {
-    if (channel.reduction) text("total{}.finish();", c);
+    if (channel.reduction) text.line(total("finish", c, channel));
   });
 }
 
 }  // namespace
 
-std::string strip_source(const lower::Pass& pass, const lower::Schedule& schedule) {
+std::string strip_kernel(const lower::Pass& pass, const lower::Schedule& schedule) {
   const lower::Pipeline pipeline = lower::make_pipeline(pass, lower::Neighbours::all, schedule.depth);
   const Seams seams(pass, pipeline, schedule);
   const Inbox inbox(pass, schedule);
   const ArraySlots slots(pass);
   Text text;
   print_opening(text, pass, schedule);
-  text.line("const Tile tile = a.launch.tiles[block()];");
-  text("const int column = threadIdx.x * {}, row = {};", schedule.cells,
-       pass.rank == 3 ? fmt::format("threadIdx.y * {}", schedule.rows) : "0");
+  text.line("const Tile tile = given(tiles)[block()];");
+  text("const int column = THREAD_X * {}, row = {};", schedule.cells,
+       pass.rank == 3 ? fmt::format("THREAD_Y * {}", schedule.rows) : "0");
   text("const i64 x = tile.at[2] + column, y = {};", pass.rank == 3 ? "tile.at[1] + row" : "0");
   text("const int depth = {};", schedule.any_depth ? "a.launch.depth" : std::to_string(schedule.depth));
   text("const int tail = (depth - 1) * {} + {};", pipeline.latency, pipeline.longest_lag);
   text.line("const u32 ticks = tile.lead + tile.size[0] + tail;");
   if (pass.points) {
-    text.line("const Mark* mark = a.launch.marks + tile.first_mark;");
+    text.line("GLOBAL const Mark* mark = given(marks) + tile.first_mark;");
     text.line("int mark_row = mark->at[0];");
   }
   const std::vector<lower::Axes> variants = gpu_variants(pass, schedule);
@@ -190,6 +192,10 @@ std::string strip_source(const lower::Pass& pass, const lower::Schedule& schedul
   }
   text.line("}");
   return text.take();
+}
+
+std::string gpu_kernel(const lower::Pass& pass, const lower::Schedule& schedule) {
+  return (pass.handwritten ? handwritten_gpu_kernel : schedule.bricks() ? brick_kernel : strip_kernel)(pass, schedule);
 }
 
 }  // namespace inspan::emit

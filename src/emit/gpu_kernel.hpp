@@ -9,6 +9,7 @@ namespace inspan::emit {
 
 using lower::Mark;
 using lower::Tile;
+using lower::wide;
 
 // A GPU kernel is named `walk`, and each block of threads takes one tile. Its one argument is a GpuLaunch, then the
 // GpuArrays of its ArraySlots, then each level's uniforms.
@@ -22,27 +23,30 @@ using lower::Tile;
 //   unwritten     a bit for each field that the launch leaves out
 //   backwards     whether bricks are taken from the last
 //   accumulators  an ir::Accumulator for each reduction
+// In OpenCL a POINTER is an offset into a buffer, which is a further argument.
+#define POINTER(T) T*  // NOLINT(*-macro-parentheses)
 // NOLINTBEGIN(*-avoid-c-arrays)
 INSPAN_SHARED(
     gpu_types,
     struct GpuArray {
-      char* origin;
-      long long stride[2];
-      long long extent[3];
-      long long held[3][2];
+      POINTER(char) origin;
+      wide stride[2];
+      wide extent[3];
+      wide held[3][2];
     };
     struct GpuLaunch {
-      const Tile* tiles;
-      const Mark* marks;
-      double* series;
-      unsigned long long* accumulators;
-      long long extent[3];
+      POINTER(const Tile) tiles;
+      POINTER(const Mark) marks;
+      POINTER(double) series;
+      POINTER(unsigned long long) accumulators;
+      wide extent[3];
       int depth;
       int sites;
-      long long unwritten;
-      long long backwards;
+      wide unwritten;
+      wide backwards;
     };)
 // NOLINTEND(*-avoid-c-arrays)
+#undef POINTER
 
 /// Cells along X that are loaded and stored together, whatever their type.
 int gpu_granule(const lower::Pass& pass);
@@ -75,6 +79,7 @@ struct ArraySlots {
   std::vector<int> read;     ///< Fields, in the order of their slots.
   std::vector<int> written;  ///< The same; their slots follow those of `read`.
   int slot(const lower::Channel& channel, bool writing) const;
+  int size() const { return count(read) + count(written); }
 };
 
 /// Where a block's threads trade the rows of their patches that their neighbours along Y read.
@@ -108,11 +113,15 @@ struct Inbox {
 };
 
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
+/// The same for strips or bricks.
+int gpu_shared_bytes(const lower::Pass& pass, const lower::Schedule& schedule);
 
-/// A kernel whose blocks each walk a strip.
-std::string strip_source(const lower::Pass& pass, const lower::Schedule& schedule);
+/// A kernel whose blocks each walk a strip. A dialect must come before it.
+std::string strip_kernel(const lower::Pass& pass, const lower::Schedule& schedule);
 
-/// The types and functions that the table of operations and the GPU schedule name.
-std::string cuda_dialect(const lower::Pass& pass);
+/// The kernel for a schedule of strips or bricks, or around hand-written code.
+std::string gpu_kernel(const lower::Pass& pass, const lower::Schedule& schedule);
+
+std::string cuda_source(const lower::Pass& pass, const lower::Schedule& schedule);
 
 }  // namespace inspan::emit

@@ -1,4 +1,5 @@
 // What the GPU's code and the host that launches it must agree on.
+#include "emit/gpu_brick.hpp"
 #include "emit/gpu_kernel.hpp"
 
 namespace inspan::emit {
@@ -46,8 +47,7 @@ int ArraySlots::slot(const Channel& channel, bool writing) const {
 }
 
 std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth) {
-  const ArraySlots slots(pass);
-  return sizeof(GpuLaunch) + std::max<std::size_t>(slots.read.size() + slots.written.size(), 1) * sizeof(GpuArray) +
+  return sizeof(GpuLaunch) + std::max<std::size_t>(ArraySlots(pass).size(), 1) * sizeof(GpuArray) +
          depth * std::max<std::size_t>(pass.uniforms.size(), 1) * sizeof(ir::Bits);
 }
 
@@ -96,6 +96,12 @@ std::string Inbox::slot(const std::string& count) const { return "(" + count + "
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
   const Inbox inbox(pass, schedule);
   return Seams(pass, pipeline, schedule).bytes + inbox.slots * inbox.slot_bytes;
+}
+
+int gpu_shared_bytes(const lower::Pass& pass, const lower::Schedule& schedule) {
+  if (pass.handwritten) return 0;
+  if (schedule.bricks()) return Shelves(pass, schedule).bytes();
+  return gpu_shared_bytes(pass, lower::make_pipeline(pass, lower::Neighbours::all, schedule.depth), schedule);
 }
 
 Seams::Seams(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule)

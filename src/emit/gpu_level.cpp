@@ -42,6 +42,10 @@ class LevelPrinter : GpuPrinter {
                     : fmt::format("line{}[level][{}][{}][{}]", stage, age - 1, cell.row, cell.column);
   }
 
+  std::string seam_type(int stage) const {
+    return fmt::format("{}, {}", type_name(stored_type(type(stage))), pack_cells(type(stage), schedule_.cells));
+  }
+
   /// The pack of cells that holds `column`, in a row of the patch `threads` further along Y.
   std::string seam(int stage, int age, int threads, int row, int column) const {
     const Seams::Line& line = walk_.seams.lines[stage];
@@ -52,9 +56,9 @@ class LevelPrinter : GpuPrinter {
     const auto fixed = walk_.seams.padding + line.start + threads * patch_bytes + place * line.row_bytes +
                        column / cells * walk_.lanes() * pack_bytes;
     return fmt::format(
-        "(*(Pack<{}, {}>*)(shared + level * {} + (count + {}) % {} * {} + threadIdx.y * {} + threadIdx.x * {} + {}))",
-        type_name(stored_type(type(stage))), cells, walk_.seams.level_bytes, line.slots - (age - line.age), line.slots,
-        line.slot_bytes, patch_bytes, pack_bytes, fixed);
+        "(*(LOCAL Pack({})*)(shared + level * {} + (count + {}) % {} * {} + THREAD_Y * {} + THREAD_X * {} + {}))",
+        seam_type(stage), walk_.seams.level_bytes, line.slots - (age - line.age), line.slots, line.slot_bytes,
+        patch_bytes, pack_bytes, fixed);
   }
 
   void write_seam(int stage) {
@@ -64,7 +68,8 @@ class LevelPrinter : GpuPrinter {
       for (int first = 0; first < schedule_.cells; first += cells) {
         std::vector<std::string> values;
         for (int i = first; i < first + cells; ++i) values.push_back(own(stage, line.age, {row, i}));
-        text_("{} = {{{{{}}}}};", seam(stage, line.age, 0, row, first), fmt::join(values, ", "));
+        text_("{} = pack_of({}, ({}));", seam(stage, line.age, 0, row, first), seam_type(stage),
+              fmt::join(values, ", "));
       }
     }
     if (!line.rows.empty() && walk_.pipeline.lines[stage].row_ages[0] == 0) unsynced_ = true;
@@ -74,11 +79,12 @@ class LevelPrinter : GpuPrinter {
   std::string in_column(int stage, int age, Cell cell) {
     const int threads = static_cast<int>(floor_div(cell.row, schedule_.rows));
     if (threads == 0) return own(stage, age, cell);
-    if (age == 0 && std::exchange(unsynced_, false)) text_.line("__syncthreads();");
+    if (age == 0 && std::exchange(unsynced_, false)) text_.line("sync_block();");
     const std::string address = seam(stage, age, threads, cell.row - threads * schedule_.rows, cell.column);
     const auto [pack, is_new] = packs_.try_emplace(address, fmt::format("pack{}", packs_.size()));
-    if (is_new) text_("const auto {} = {};", pack->second, address);
-    return fmt::format("{}.at[{}]", pack->second, cell.column % pack_cells(type(stage), schedule_.cells));
+    if (is_new) text_("const Pack({}) {} = {};", seam_type(stage), pack->second, address);
+    const int cells = pack_cells(type(stage), schedule_.cells);
+    return fmt::format("item({}, {}, {})", cells, pack->second, cell.column % cells);
   }
 
   std::string tap(const ir::Node& node, Cell cell) override {
@@ -86,7 +92,8 @@ class LevelPrinter : GpuPrinter {
     const int lanes = static_cast<int>(floor_div(column, schedule_.cells));
     const std::string source =
         in_column(node.slot, node.offset[Z], {cell.row + node.offset[Y], column - lanes * schedule_.cells});
-    const std::string expression = lanes == 0 ? source : fmt::format("from_lane({}, {})", source, lanes);
+    const std::string expression =
+        lanes == 0 ? source : fmt::format("from_lane_{}({}, {})", type_name(node.type), source, lanes);
     return once(expression, node.type, [&] { return expression; });
   }
 
@@ -118,7 +125,7 @@ class LevelPrinter : GpuPrinter {
 std::string GpuWalk::moved(Type type, int i) const {
   if (!trades(type)) return std::to_string(i);
   const int pack = 16 / size_of(type);
-  return fmt::format("({} - (int)threadIdx.x * {})", i / pack * lanes() * pack + i % pack, schedule.cells - pack);
+  return fmt::format("({} - (int)THREAD_X * {})", i / pack * lanes() * pack + i % pack, schedule.cells - pack);
 }
 
 std::string GpuWalk::staged(int channel, const std::string& slot, int row, const std::string& shift) const {
@@ -137,7 +144,7 @@ void declare_lines(const GpuWalk& walk) {
   for (int stage = 0; stage < count(walk.pass.stages); ++stage) {
     const int length = walk.pipeline.lines[stage].length;
     if (length == 0) continue;
-    walk.text("{} line{}[{}][{}][{}][{}] = {{}};", type_name(walk.pass.stages[stage].type), stage, walk.schedule.depth,
+    walk.text("{} line{}[{}][{}][{}][{}] = {{0}};", type_name(walk.pass.stages[stage].type), stage, walk.schedule.depth,
               length, walk.schedule.rows, walk.schedule.cells);
   }
 }

@@ -32,6 +32,9 @@ struct GpuWalk {
   int lanes() const { return schedule.width / schedule.cells; }
 };
 
+/// "f32, 4": the type and the number of the cells in 16 bytes.
+inline std::string pack_type(Type type) { return fmt::format("{}, {}", type_name(type), 16 / size_of(type)); }
+
 /// The delay lines' registers.
 void declare_lines(const GpuWalk& walk);
 
@@ -59,7 +62,8 @@ class GpuLoader {
   const GpuWalk& walk_;
   int c_;
   const lower::Channel& channel_;
-  std::string array_;
+  int slot_;
+  std::string array_ = array_name(slot_);
   int size_;
 };
 

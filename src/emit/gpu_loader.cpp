@@ -6,7 +6,7 @@ GpuLoader::GpuLoader(const GpuWalk& walk, int channel)
     : walk_(walk),
       c_(channel),
       channel_(walk.pass.channels[channel]),
-      array_(fmt::format("a.arrays[{}]", walk.slots.slot(channel_, false))),
+      slot_(walk.slots.slot(channel_, false)),
       size_(size_of(channel_.type)) {}
 
 bool GpuLoader::by_cell() const { return walk_.meets(X) && channel_.input.extended; }
@@ -29,7 +29,7 @@ void GpuLoader::print_setup() const {
     text("const int y{}_{} = {};", c_, j, source(Y, fmt::format("y + {}", j)));
   if (walk_.meets(X) && walk_.pass.rank > 1) print_columns("x");
   // It has the thread's place on the axes that need no care, and moves along the walk if that needs none.
-  text("const char* from{} = {}.origin;", c_, array_);
+  text("GLOBAL const char* from{} = origin({});", c_, slot_);
   if (!walk_.meets(Z) && walk_.pass.rank > 1) {
     text("from{} += (tile.at[0] - tile.lead - {}) * {}.stride[0];", c_, walk_.pipeline.lag[channel_.entry], array_);
   }
@@ -43,18 +43,18 @@ void GpuLoader::print_cells(int j, int i, const std::string& address, const std:
   const bool early = walk_.schedule.prefetch > 0;
   const std::string_view type = type_name(channel_.type);
   if (!by_cell()) {
-    if (early) return text("fetch_if<16>({}, {}, {});", wanted, walk_.staged(c_, slot, j, moved(i)), address);
-    return text("if ({}) read_pack(c{}[{}] + {}, {});", wanted, c_, j, i, address);
+    if (early) return text("fetch_if(16, {}, {}, {});", wanted, walk_.staged(c_, slot, j, moved(i)), address);
+    return text("if ({}) read_pack({}, c{}[{}] + {}, {});", wanted, pack_type(channel_.type), c_, j, i, address);
   }
-  const std::string to = early ? fmt::format("*({}*)({})", type, walk_.staged(c_, slot, j, moved(i)))
+  const std::string to = early ? fmt::format("*(LOCAL {}*)({})", type, walk_.staged(c_, slot, j, moved(i)))
                                : fmt::format("c{}[{}][{}]", c_, j, i);
   for (const auto& [axis, source] :
        {std::pair(X, fmt::format("x{}_{}", c_, i)), {Y, fmt::format("y{}_{}", c_, j)}, {Z, "z"}}) {
     if (walk_.meets(axis) && has_constant(channel_, axis))
       text("if ({} < 0) {} = {}; else", source, to, rule_constant(channel_, axis, source));
   }
-  if (early) return text("fetch_if<{}>({}, {}, {});", size_, wanted, walk_.staged(c_, slot, j, moved(i)), address);
-  text("if ({}) {} = read<{}>({});", wanted, to, type, address);
+  if (early) return text("fetch_if({}, {}, {}, {});", size_, wanted, walk_.staged(c_, slot, j, moved(i)), address);
+  text("if ({}) {} = read_cell({}, {});", wanted, to, type, address);
 }
 
 void GpuLoader::print_load(const std::string& count) const {
@@ -69,7 +69,7 @@ void GpuLoader::print_load(const std::string& count) const {
                         : fmt::format("const bool due = {} < ticks;", count));
   if (line && walk_.meets(X)) print_columns("x + (i64)z_row * tile.x_step");
   if (walk_.meets(Z)) text("const i64 z = {};", source(Z, "tile.at[0] + z_row"));
-  text("const char* plane = from{}{};", c_, walk_.meets(Z) ? " + z * " + stride : "");
+  text("GLOBAL const char* plane = from{}{};", c_, walk_.meets(Z) ? " + z * " + stride : "");
   for (int j = 0; j < walk_.schedule.rows; ++j) {
     const std::string y = walk_.meets(Y) ? fmt::format("y{}_{}", c_, j) : std::to_string(j);
     const std::string row = walk_.pass.rank == 3 ? fmt::format("plane + {} * {}.stride[1]", y, array_) : "plane";
@@ -86,7 +86,7 @@ void GpuLoader::print_load(const std::string& count) const {
 void GpuLoader::print_take() const {
   for (int j = 0; j < walk_.schedule.rows; ++j) {
     for (int i = 0; i < walk_.schedule.cells; i += 16 / size_)
-      walk_.text("take_pack(c{}[{}] + {}, {});", c_, j, i,
+      walk_.text("take_pack({}, c{}[{}] + {}, {});", pack_type(channel_.type), c_, j, i,
                  walk_.staged(c_, walk_.inbox.slot("count"), j, std::to_string(i)));
   }
 }

@@ -27,15 +27,16 @@ std::string_view type_name(Type type) {
 std::string literal(Type type, ir::Bits bits) {
   const double value = ir::to_double(bits, type);
   if (!is_float(type))
-    return fmt::format("all_{}(({}){:#x}ull)", type_name(type), type == Type::int64 ? "long long" : "int", bits);
+    return fmt::format("all_{}(({}){:#x}u)", type_name(type), type == Type::int64 ? "wide" : "int", bits);
   if (std::isfinite(value))
     return fmt::format("all_{}({:a}{})", type_name(type), value, type == Type::float32 ? "f" : "");
   const Type integer = type == Type::float32 ? Type::int32 : Type::int64;
   return fmt::format("bits_{}({})", type_name(integer), literal(integer, bits));
 }
 
-std::string shared_declarations() {
-  return R"(typedef union { int as_mask, as_i32; long long as_i64; float as_f32; double as_f64; } Uniform;
+std::string shared_declarations(std::string_view wide, std::string_view wide_float) {
+  return fmt::format("typedef {} wide;\ntypedef {} wide_float;\n", wide, wide_float) +
+         R"(typedef union { int as_mask, as_i32; wide as_i64; float as_f32; wide_float as_f64; } Uniform;
 /* A distance that is compared with small numbers, as an int that can still be added to. */
 #define nearby(n) ((int)((n) < -0x20000000 ? -0x20000000 : (n) > 0x20000000 ? 0x20000000 : (n)))
 )";

@@ -38,8 +38,8 @@ std::string_view type_name(Type type);
 /// A constant of that type, exact to the bit.
 std::string literal(Type type, ir::Bits bits);
 
-/// The declarations that every dialect starts with.
-std::string shared_declarations();
+/// The declarations that every dialect starts with, given its names for the scalars of 64 bits.
+std::string shared_declarations(std::string_view wide = "long long", std::string_view wide_float = "double");
 
 /// One of the unrolled copies of a body: a CPU's vector, or a GPU thread's cell.
 struct Cell {

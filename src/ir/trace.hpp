@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "inspan/kernel.hpp"
+#include "inspan/handwritten.hpp"
 #include "ir/graph.hpp"
 
 namespace inspan::ir {
@@ -50,6 +50,7 @@ struct Trace {
   std::vector<Phase> phases;
   int rank = 0;        ///< 0 if it serves several.
   int least_rank = 1;  ///< One more than the highest axis that it names.
+  std::shared_ptr<const Handwritten> handwritten;
 
   /// Only while it is being recorded: the terms that stand for its arguments.
   std::vector<std::shared_ptr<const Term>> arguments;

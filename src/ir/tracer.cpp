@@ -141,6 +141,8 @@ Kernel Tracer::finish() {
 }
 
 std::string Kernel::to_string() const {
+  if (const auto& code = trace_->handwritten)
+    return fmt::format("C:\n{}\nCUDA:\n{}\nOpenCL:\n{}\n", code->c, code->cuda, code->opencl);
   const ir::Trace step = ir::simplify(*trace_, false);
   std::string text;
   for (const ir::Phase& phase : step.phases) {

@@ -67,6 +67,7 @@ Sides phase_reach(const ir::Trace& trace, const ir::Phase& phase) {
 
 StreamingLimits::StreamingLimits(const ir::Trace& user_trace, int rank) {
   const ir::Trace trace = ir::on_internal_axes(user_trace, rank);
+  possible_ = !trace.handwritten;
   for (int axis = 0; axis < 3; ++axis) {
     std::array<int, 2> total{};
     int farthest = 0;
@@ -104,6 +105,19 @@ int Pass::stored_channel(int field) const {
   const auto found = std::find_if(channels.begin(), channels.end(),
                                   [&](const Channel& c) { return c.stored && c.input.field == field; });
   return found == channels.end() ? -1 : static_cast<int>(found - channels.begin());
+}
+
+int Pass::reductions() const {
+  int slots = 0;
+  for (const Channel& channel : channels) slots = std::max(slots, channel.reduction ? channel.reduction_slot + 1 : 0);
+  return slots;
+}
+
+bool Pass::uses(Type type) const {
+  for (ir::Id id = 0; id < graph.size(); ++id) {
+    if (graph[id].type == type) return true;
+  }
+  return std::ranges::any_of(uniforms, [&](ir::Id id) { return hoisted[id].type == type; });
 }
 
 bool Pass::in_place(int field) const {

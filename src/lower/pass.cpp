@@ -22,6 +22,9 @@ class PassBuilder {
     pass_.fast_math = variant.fast_math;
     pass_.fusable = !variant.direct && !variant.reductions;
     pass_.hoisted = trace.graph;
+    pass_.handwritten = trace.handwritten;
+    for (int p = 0; trace.handwritten && p < count(trace.params); ++p)
+      pass_.uniforms.push_back(pass_.hoisted.add({.op = Op::param, .type = trace.params[p], .slot = p}));
     for (int axis = 0; axis < 3; ++axis) {
       pass_.rim[axis] = {nowhere, nowhere};
       for (const auto& field : trace.fields)

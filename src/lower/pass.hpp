@@ -72,6 +72,12 @@ struct Pass {
   /// The size of its widest type that varies from cell to cell.
   int widest = 4;
 
+  /// If set, this code runs instead. The graph then only stands for what it reads, and the uniforms are the params.
+  std::shared_ptr<const Handwritten> handwritten;
+
+  /// The slots of accumulators that it may use.
+  int reductions() const;
+  bool uses(Type type) const;
   /// The positions that `steps` steps read to produce `output`, less those outside the grid that do not matter.
   Range needed(int axis, Range output, int steps, std::int64_t extent) const;
   /// The positions at which no Op::edge of an axis holds.

@@ -23,9 +23,12 @@ struct Schedule {
   int block = 0;
   int planes = 1;  ///< Along Z: the cells of a brick's thread.
 
+  /// One work-item walks each strip, with vectors of `cells`.
+  bool pipelined = false;
+
   bool bricks() const { return block > 0; }
   std::array<int, 3> patch() const { return {planes, rows, cells}; }
-  int threads() const { return bricks() ? block : width / cells * (height / rows); }
+  int threads() const { return pipelined ? 1 : bricks() ? block : width / cells * (height / rows); }
   auto operator<=>(const Schedule&) const = default;
 };
 

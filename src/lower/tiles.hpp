@@ -14,6 +14,9 @@
 
 namespace inspan::lower {
 
+/// The 64-bit integer of generated code, which each dialect spells in its own way.
+using wide = long long;  // NOLINT(*-identifier-naming)
+
 // A Tile is a strip's walk along Z. It needs nothing from other tiles of the same launch.
 //   at          Z of its first stored row; Y and X of its window's first cell
 //   size        rows that it stores; cells of the window that it uses on Y and X
@@ -29,7 +32,7 @@ namespace inspan::lower {
 INSPAN_SHARED(
     tile_types,
     struct Tile {
-      long long at[3];
+      wide at[3];
       int size[3];
       int stored[3][2];
       int lead;

@@ -69,6 +69,8 @@ const Balancer::Standing& Balancer::standing(int member) const {
 void Balancer::calibrate(std::vector<Runner>& runners) const {
   for (int m = 0; m < count(runners); ++m) {
     runners[m].rate *= pace(m, runners[m]).factor();
+    // One that beats its model shows that the memory is faster than was thought.
+    runners[m].bus_seconds = std::min(runners[m].bus_seconds, 1 / runners[m].rate);
     runners[m].doubt = pace(m, runners[m]).doubt();
     runners[m].drag = standing(m).drag.value();
     runners[m].halo_seconds /= standing(m).halos.factor();

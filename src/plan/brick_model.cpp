@@ -12,7 +12,6 @@ namespace {
 
 using lower::Schedule;
 
-constexpr int warp = 32;
 /// The host cannot launch more often than this part of a launch's time.
 constexpr double least_launch = 0.9;
 
@@ -22,7 +21,7 @@ std::vector<Schedule> candidates(const lower::Pass& pass, int most_steps) {
   const int granule = emit::gpu_granule(pass);
   const auto wide = [&](const auto& sides) { return sides[0] + sides[1] > widest_fused_reach; };
   if (most_steps == 1 || (pass.rank == 3 && std::ranges::any_of(pass.reach, wide)))
-    return {{.width = warp * granule, .cells = granule, .resident = 2, .block = 256, .planes = 8 / granule}};
+    return {{.width = 32 * granule, .cells = granule, .resident = 2, .block = 256, .planes = 8 / granule}};
   const int depth = std::min(most_steps > 0 ? most_steps : 24, pass.rank == 3 ? 6 : 24);
   std::vector<Schedule> all;
   for (const int block : {1024, 512, 256})
@@ -67,7 +66,7 @@ bool BrickModel::fits() const {
   }
   const int registers = other_registers + patch() * load_.read_bytes / 4;
   return std::int64_t{4} * registers * schedule_.block * schedule_.resident <= hardware_.cache_bytes[0] &&
-         shelves.bytes() <= hardware_.cache_bytes[1] &&
+         schedule_.block <= hardware_.threads.most && shelves.bytes() + 64 <= hardware_.threads.shared_bytes &&
          emit::gpu_argument_bytes(pass_, schedule_.depth) <= emit::gpu_most_argument_bytes;
 }
 
@@ -101,10 +100,11 @@ Estimate BrickModel::fused(const Index3& size, int steps) const {
   constexpr double for_an_instruction = 0.7;
   const lower::Brickwork work = plan(size, steps);
   const double memory = for_a_byte * work.block() * patch() * (load_.read_bytes + load_.written_bytes);
-  const double each_warp = std::max({1.15 * instructions_ / hardware_.issue, 1.05 * moved_words_,
-                                     1.07 * patch() * load_.float64_operations / hardware_.float64_issue});
+  const double each_warp =
+      std::max({1.15 * instructions_ / hardware_.issue, 1.05 * moved_words_ * hardware_.threads.lanes / 32,
+                1.07 * patch() * load_.float64_operations / hardware_.float64_issue});
   const double arithmetic = steps * (for_a_barrier + for_an_instruction * instructions_ +
-                                     static_cast<double>(ceil_div(work.block(), warp)) * each_warp);
+                                     static_cast<double>(ceil_div(work.block(), hardware_.threads.lanes)) * each_warp);
   const auto waves = static_cast<double>(ceil_div(work.bricks, hardware_.units));
   return {(start + waves * (memory + arithmetic)) / hardware_.hertz, memory > arithmetic ? "memory" : "arithmetic"};
 }
@@ -113,7 +113,8 @@ Estimate BrickModel::fused(const Index3& size, int steps) const {
 Estimate BrickModel::one_step(const Index3& size) const {
   constexpr double cached_words_in_a_cycle = 8;
   const auto cells = static_cast<double>(volume(whole(size)));
-  const double cycles = std::max(moved_words_ / cached_words_in_a_cycle, instructions_ / warp / hardware_.issue);
+  const double cycles =
+      std::max(moved_words_ / cached_words_in_a_cycle, instructions_ / hardware_.threads.lanes / hardware_.issue);
   const double cached = cells / patch() * cycles / hardware_.units / hardware_.hertz;
   const double memory = load_.memory_bytes(cells, cells, 1) / hardware_.memory_bytes_per_s;
   return {overlapped(cached, memory, 8), "memory"};

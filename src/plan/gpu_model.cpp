@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "emit/gpu_kernel.hpp"
+#include "emit/opencl_dialect.hpp"
 #include "plan/model.hpp"
 
 namespace inspan::plan {
@@ -10,8 +10,6 @@ namespace {
 
 using lower::Schedule;
 
-constexpr int warp = 32;
-constexpr int most_registers = 255;
 constexpr int most_resident_tiles = 16;
 /// Beyond this many in a loop, a multiprocessor waits for its instructions.
 constexpr double cached_instructions = 750;
@@ -45,9 +43,11 @@ class GpuModel : public Model {
     const double height =
         std::clamp(std::min(rows * strips / slots, 2 * std::sqrt(fill * rows * strips / slots)), 1.0, rows);
     const double ticks = rows * strips * (1 + fill / height);
-    const double tick = inner * emit::gpu_tick_cost(interior_, pass_, run, false) +
+    // A trade through shared memory takes a barrier.
+    const double trades = hardware_.threads.shuffles ? 0 : 12.0 * interior_.shifted_cells * schedule.rows * steps;
+    const double tick = trades + inner * emit::gpu_tick_cost(interior_, pass_, run, false) +
                         (1 - inner) * emit::gpu_tick_cost(sides_, pass_, run, true);
-    const double warps = 1.0 * schedule.threads() / warp;
+    const double warps = 1.0 * schedule.threads() / warp_;
     const double wide = interior_.float64_operations * schedule.cells * schedule.rows * steps * hardware_.issue /
                         hardware_.float64_issue;
     const double tick_seconds = std::max(tick, wide) * (steps < schedule.depth ? 1.2 : 1) * penalty(schedule, tick) *
@@ -80,11 +80,9 @@ class GpuModel : public Model {
       for (const int value : values) others.emplace_back(schedule).*setting = value;
     };
     vary(&Schedule::unroll, {1, 2, 3, 4});
-    vary(&Schedule::prefetch, {1, 2, 3, 5, 7});
+    if (hardware_.threads.fetches_ahead) vary(&Schedule::prefetch, {1, 2, 3, 5, 7});
     vary(&Schedule::variants, {2, 3});
-    std::erase_if(others, [&](const Schedule& other) {
-      return emit::gpu_shared_bytes(pass_, pipeline_, other) > hardware_.cache_bytes[1];
-    });
+    std::erase_if(others, [&](const Schedule& other) { return shared_bytes(other) > hardware_.threads.shared_bytes; });
     return others;
   }
 
@@ -99,13 +97,13 @@ class GpuModel : public Model {
  private:
   /// For too few warps to cover one another's waits, for spilled registers, and for a loop that outgrows the cache.
   double penalty(const Schedule& schedule, double tick) const {
-    const double warps = 1.0 * schedule.threads() / warp * schedule.resident / 4;
+    const double warps = 1.0 * schedule.threads() / warp_ * schedule.resident / 4;
     const double spilled =
         std::max(registers(schedule) - most_registers_for(schedule.threads() * schedule.resident), 0);
     // With delay lines, the compiler orders a wide patch, or a loop that is not unrolled, less well.
     const double crowded =
         interior_.lines == 0 ? 1 : (schedule.cells > 4 ? 1.1 : 1) * (schedule.unroll == 1 ? 1.08 : 1);
-    const double barriers = schedule.threads() > warp && schedule.resident == 1 ? 1.05 : 1;
+    const double barriers = schedule.threads() > warp_ && schedule.resident == 1 ? 1.05 : 1;
     // In 3D many tiles meet a side, so those that share a multiprocessor run different code.
     const double instructions = tick * schedule.unroll * (pass_.rank == 3 && schedule.resident > 1 ? 2 : 1);
     return (0.8 + 0.8 / warps) * barriers * crowded * (1 + spilled / 30) *
@@ -120,8 +118,14 @@ class GpuModel : public Model {
   }
 
   int most_registers_for(int threads) const {
-    return std::min(static_cast<int>(round_down(hardware_.cache_bytes[0] / 4 / round_up(threads, 4L * warp), 8)),
-                    most_registers);
+    return std::min(static_cast<int>(round_down(hardware_.cache_bytes[0] / 4 / round_up(threads, 4L * warp_), 8)),
+                    hardware_.threads.most_registers);
+  }
+
+  /// With what the driver takes, or OpenCL's dialect.
+  std::int64_t shared_bytes(const Schedule& schedule) const {
+    return emit::gpu_shared_bytes(pass_, pipeline_, schedule) +
+           std::max(1024, emit::opencl_spare_bytes(pass_, schedule, hardware_.threads.fetches_ahead));
   }
 
   /// Completes a shape, unless it cannot run.
@@ -132,14 +136,16 @@ class GpuModel : public Model {
         overlap(Y, schedule.depth, 1) + schedule.rows > schedule.height)
       return;
     if (emit::gpu_argument_bytes(pass_, schedule.depth) > emit::gpu_most_argument_bytes) return;
-    const auto shared_bytes = [&] { return emit::gpu_shared_bytes(pass_, pipeline_, schedule) + 1024L; };
-    const int fewest = schedule.threads() == warp ? 8 : 1;
-    for (schedule.prefetch = pass_.rank == 3 && count(pass_.channels) > 1 ? 2 : 3;
-         schedule.prefetch > 0 && fewest * shared_bytes() > hardware_.cache_bytes[1];)
-      --schedule.prefetch;
-    const std::int64_t shared = shared_bytes();
-    if (shared > hardware_.cache_bytes[1]) return;
-    const int step = schedule.threads() == warp ? 4 : 1;
+    if (schedule.threads() > hardware_.threads.most || schedule.width / schedule.cells > warp_ ||
+        schedule.threads() < warp_)
+      return;
+    const int fewest = schedule.threads() == warp_ ? 8 : 1;
+    const std::int64_t room = std::min(hardware_.cache_bytes[1] / fewest, hardware_.threads.shared_bytes);
+    if (hardware_.threads.fetches_ahead) schedule.prefetch = pass_.rank == 3 && count(pass_.channels) > 1 ? 2 : 3;
+    while (schedule.prefetch > 0 && shared_bytes(schedule) > room) --schedule.prefetch;
+    const std::int64_t shared = shared_bytes(schedule);
+    if (shared > hardware_.threads.shared_bytes) return;
+    const int step = schedule.threads() == warp_ ? 4 : 1;
     schedule.resident = step;
     for (int more = 2 * step; more <= most_resident_tiles && more * schedule.threads() <= 1024; more += step) {
       if (registers(schedule) <= most_registers_for(more * schedule.threads()) &&
@@ -149,10 +155,11 @@ class GpuModel : public Model {
     // Rows age by being renamed in an unrolled loop, and by being moved in one that is not.
     const bool moves_matter =
         interior_.line_bytes > interior_.lines * pass_.widest && interior_.line_bytes > interior_.operations / 2;
-    schedule.unroll = 2;
     const bool long_tick = emit::gpu_tick_cost(interior_, pass_, schedule, false) > cached_instructions;
     schedule.unroll = interior_.line_bytes == 0 || long_tick ? 1 : moves_matter ? 3 : 2;
     schedule.variants = pass_.rank == 3 ? 3 : 2;
+    // Compilers for such devices are slow over code with many barriers.
+    if (!hardware_.threads.shuffles) schedule.unroll = schedule.variants = 1;
     all.push_back(schedule);
   }
 
@@ -162,7 +169,7 @@ class GpuModel : public Model {
                                                                                           : depth < 16 ? 2
                                                                                                        : 8) {
       for (const int cells : {granule_, 2 * granule_, 4 * granule_}) {
-        if (pass_.rank < 3) offer(all, {.depth = depth, .width = warp * cells, .cells = cells});
+        if (pass_.rank < 3) offer(all, {.depth = depth, .width = warp_ * cells, .cells = cells});
         for (int shape = 0; pass_.rank == 3 && cells <= 4 && shape < 36; ++shape) {
           const int lanes = 8 << shape % 3;
           const int rows = 1 << shape / 3 % 3;
@@ -176,6 +183,7 @@ class GpuModel : public Model {
     return all;
   }
 
+  int warp_ = hardware_.threads.lanes;
   int granule_;
   lower::Workload sides_;
 };

@@ -18,16 +18,43 @@ std::vector<Index3> typical_grids(int rank) {
   return {{400, 400, 400}, {512, 512, 512}, {700, 700, 700}, {1024, 1024, 1024}};
 }
 
+/// All that is known of the user's code is the memory that it moves. The balancer measures the rest.
+class HandwrittenModel : public Model {
+ public:
+  HandwrittenModel(const lower::Pass& pass, const device::Hardware& hardware)
+      : Model(pass, hardware, lower::Neighbours::all) {}
+
+  Estimate estimate(const lower::Schedule& /*schedule*/, const Index3& size, int /*steps*/) const override {
+    double bytes = 0;
+    for (const Type type : pass_.handwritten->updated) bytes += 2 * size_of(type);
+    for (const Type type : pass_.handwritten->read) bytes += size_of(type);
+    return {hardware_.launch_seconds + bytes * static_cast<double>(volume(whole(size))) / hardware_.memory_bytes_per_s,
+            "memory"};
+  }
+  int best_depth(const lower::Schedule& /*schedule*/, const Index3& /*size*/) const override { return 1; }
+  std::vector<lower::Schedule> variations(const lower::Schedule& /*schedule*/) const override { return {}; }
+  std::string describe(const lower::Schedule& /*schedule*/) const override {
+    return to_string(pass_.handwritten->tile) + " cells, hand-written";
+  }
+
+ private:
+  std::vector<lower::Schedule> candidates(int /*most_steps*/) const override {
+    return {{.width = pass_.handwritten->threads}};
+  }
+};
+
 }  // namespace
 
 Model::Model(const lower::Pass& pass, const device::Hardware& hardware, lower::Neighbours neighbours)
     : pass_(pass),
       hardware_(hardware),
       pipeline_(lower::make_pipeline(pass, neighbours, deepest)),
-      interior_(pass, pipeline_, 0, hardware.style == device::Style::warps) {}
+      interior_(pass, pipeline_, 0, hardware.style > device::Style::vectors) {}
 
 std::unique_ptr<Model> Model::make(const lower::Pass& pass, const device::Hardware& hardware) {
-  return (hardware.style == device::Style::warps ? make_gpu_model : make_cpu_model)(pass, hardware);
+  if (pass.handwritten) return std::make_unique<HandwrittenModel>(pass, hardware);
+  if (hardware.style <= device::Style::vectors) return make_cpu_model(pass, hardware);
+  return (hardware.style == device::Style::warps ? make_gpu_model : make_pipeline_model)(pass, hardware);
 }
 
 int Model::overlap(int axis, int steps, int granule) const {

@@ -56,6 +56,14 @@ class Model {
 
 std::unique_ptr<Model> make_cpu_model(const lower::Pass& pass, const device::Hardware& hardware);
 std::unique_ptr<Model> make_gpu_model(const lower::Pass& pass, const device::Hardware& hardware);
+std::unique_ptr<Model> make_pipeline_model(const lower::Pass& pass, const device::Hardware& hardware);
+
+/// About what a pipeline takes of an FPGA, beside its logic and the card's shell.
+struct Fabric {
+  std::int64_t memory_bytes = 0;
+  int multipliers = 0;
+};
+Fabric fabric_of(const lower::Pass& pass, const lower::Schedule& schedule);
 
 /// One interpreted step.
 Estimate estimate_interpreted(const lower::Pass& pass, const device::Hardware& hardware, const Index3& size);

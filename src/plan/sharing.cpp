@@ -175,12 +175,15 @@ double Sharing::step_seconds(const Split& split) const {
   const std::vector<Line> own = lines(team, round);
   double slowest = 0;
   double drag = 0;
+  double bus = 0;
   for (int i = 0; i < count(team); ++i) {
     slowest = std::max(slowest, own[i].seconds(size_of(split[team[i]])));
     drag += runners_[team[i]].drag;
+    bus += size_of(split[team[i]]) * runners_[team[i]].bus_seconds;
   }
   if (count(team) == 1) return slowest;
-  return slowest * (1 + drag) + terms_.meeting_seconds / std::min(static_cast<double>(round), terms_.horizon);
+  return std::max(slowest, bus) * (1 + drag) +
+         terms_.meeting_seconds / std::min(static_cast<double>(round), terms_.horizon);
 }
 
 std::vector<double> Sharing::own_seconds(const Split& split, std::int64_t round_steps) const {
@@ -207,10 +210,15 @@ std::vector<Sharing::Line> Sharing::lines(const Members& team, std::int64_t roun
   for (int i = 0; i < count(team); ++i) {
     const Runner& runner = runners_[team[i]];
     Line& own = all.emplace_back(computing(team[i], borders_at(i, team), round_steps));
-    if (team[i] != first || !runner.copies_aside) own.idle_rows += borders_at(i, team) * runner.halo_seconds * own.rate;
+    if (!pooled(team) && (team[i] != first || !runner.copies_aside))
+      own.idle_rows += borders_at(i, team) * runner.halo_seconds * own.rate;
     own.rate /= 1 + margin(team[i], fastest);
   }
   return all;
+}
+
+bool Sharing::pooled(const Members& team) const {
+  return std::ranges::all_of(team, [&](int m) { return runners_[m].pools; });
 }
 
 int Sharing::dominant(const Members& team) const {
@@ -246,6 +254,7 @@ std::int64_t Sharing::round_steps(const Members& team, double thinnest_rows) con
   const double longest_seconds = std::clamp(15 * terms_.meeting_seconds, 0.15, 0.5);
   constexpr double most_halo = 0.25;  // Of a slab.
   if (!terms_.fusable) return 1;
+  if (pooled(team)) return runners_[std::ranges::min(team, {}, [&](int m) { return runners_[m].depth; })].depth;
   const auto rank = [&](int m) { return std::pair(runners_[m].fixed_depth, runners_[m].rate); };
   const int depth = runners_[std::ranges::max(team, {}, rank)].depth;
   double rates = 0;

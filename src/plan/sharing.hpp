@@ -18,6 +18,9 @@ struct Runner {
   int depth = 1;              ///< The steps in one of its launches.
   bool fixed_depth = false;   ///< Whether it is slower with any fewer.
   bool compiled = true;
+  /// A team of such members works in the same buffers. It trades no halos, and meets after each launch.
+  bool pools = false;
+  double bus_seconds = 0;  ///< For which a row and step hold the memory that it shares with others.
 
   // What only measuring tells.
   double doubt = 0;  ///< By what part of itself the rate may well be off.
@@ -82,6 +85,7 @@ class Sharing {
     double seconds(double rows) const { return (rows + idle_rows) / rate; }
   };
 
+  bool pooled(const Members& team) const;
   Line computing(int member, int borders, std::int64_t round_steps) const;
   std::vector<Line> lines(const Members& team, std::int64_t round_steps) const;
   double margin(int member, double fastest_rate) const;

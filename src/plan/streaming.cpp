@@ -53,7 +53,8 @@ Trial sized(const StreamJob& job, const Streamer& member, std::int64_t steps, st
   const double bytes = real(held) * (lanes * job.lane_bytes + job.back_bytes) +
                        (carries ? real(2 * job.margin(steps)) * job.lane_bytes : 0);
   Trial trial{{rows, held, lanes, std::clamp<std::int64_t>(std::llround(piece), 1, rows), carries, 0, 0, bytes}};
-  trial.host_bytes = member.on_host ? bytes : staged_pieces * real(trial.portion.piece_rows) * job.lane_bytes;
+  trial.host_bytes = (member.on_host ? bytes : 0) +
+                     (member.direct ? 0 : staged_pieces * real(trial.portion.piece_rows) * job.lane_bytes);
   trial.setup = bytes / (member.on_host ? host_allocation_bytes_per_s : device_allocation_bytes_per_s);
   return trial;
 }
@@ -92,13 +93,14 @@ std::optional<Trial> fit(const StreamJob& job, const Streamer& member, std::int6
   };
   std::optional<Trial> best;
   for (const int lanes : {1, 3}) {
+    if (lanes > 1 && !member.direct && !member.overlaps_copies) break;
     for (std::int64_t most = std::min(job.most_chunk_rows, job.rows); most > 0;) {
       const std::int64_t even = ceil_div(job.rows, ceil_div(job.rows, most));
       // The chunks of a line then have the same alignment, and so the same tiles.
       const std::int64_t rows = even > 1 << 16 && even < job.rows ? round_down(even, 64) : even;
       most = rows - 1 - rows / 8;
       Trial trial = sized(job, member, steps, rows, lanes, allowed);
-      if (trial.host_bytes > allowed.host_bytes || (!member.on_host && trial.portion.bytes > member.bytes)) continue;
+      if (trial.host_bytes > allowed.host_bytes || (!member.direct && trial.portion.bytes > member.bytes)) continue;
       time(trial, job, member, steps, allowed);
       if (trial.period > allowed.longest_period) continue;
       if (!best || cost(trial) < cost(*best)) best = trial;

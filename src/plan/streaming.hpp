@@ -14,10 +14,12 @@ struct Streamer {
   double step_seconds = 0;  ///< That a step takes however few the rows.
   int depth = 1;            ///< It is slower with steps that are no multiple of this.
   bool on_host = false;
-  double bytes = 0;  ///< Free in its own memory, unless it is on the host.
+  bool direct = on_host;  ///< Whether its buffers are as the host's, so that rows need no staging.
+  double bytes = 0;       ///< The most for its buffers, unless it is direct.
   double link_bytes_per_s = 0;
   double relayed_bytes_per_s = 0;  ///< Each way by itself, if the host's cores must copy what crosses its link.
   double share = 0;                ///< Of the rows, if the split is fixed.
+  bool overlaps_copies = true;
 };
 
 /// Bytes are for one row of the grid, summed over the fields.

@@ -22,8 +22,8 @@ std::string to_text(const Schedule& schedule) {
   return text;
 }
 
-Schedule from_text(const std::string& text) {
-  Schedule schedule;
+Schedule from_text(const std::string& text, bool pipelined) {
+  Schedule schedule{.pipelined = pipelined};
   std::istringstream numbers(text);
   for (const auto setting : settings) numbers >> schedule.*setting;
   return schedule;
@@ -35,7 +35,9 @@ Code::Code(std::shared_ptr<device::Device> device, std::shared_ptr<const lower::
     : device_(std::move(device)),
       pass_(std::move(pass)),
       most_steps_(most_steps),
-      interpreter_(device_->interpret(pass_)) {}
+      interpreter_(device_->interpret(pass_)),
+      failure_(device_->refusal(*pass_)),
+      refused_(!failure_.empty()) {}
 
 const plan::Model& Code::model() {
   if (!model_) model_ = plan::Model::make(*pass_, device_->hardware());
@@ -45,14 +47,17 @@ const plan::Model& Code::model() {
 /// The generated code stands for both the kernel and the generator's version.
 std::string Code::tuning_key() const {
   return fmt::format("tuned for {}\n{}", device_->hardware().description,
-                     device_->source(*pass_, {.width = 64, .cells = 4}));
+                     device_->source(*pass_, {.width = 64, .cells = 4, .pipelined = is_pipelined()}));
 }
 
 const Schedule& Code::strips() {
   if (schedule_) return *schedule_;
+  schedule_ = device_->given_schedule(*pass_);
+  given_ = schedule_.has_value() || pass_->handwritten;
+  if (given_) return schedule_ ? *schedule_ : *(schedule_ = model().choose(1));
   const auto remembered = most_steps_ == 0 ? device::KernelCache().load(tuning_key()) : std::nullopt;
   tuned_ = remembered.has_value();
-  schedule_ = tuned_ ? from_text(*remembered) : model().choose(most_steps_);
+  schedule_ = tuned_ ? from_text(*remembered, is_pipelined()) : model().choose(most_steps_);
   return *schedule_;
 }
 
@@ -67,6 +72,7 @@ const Code::Choice& Code::choose(const Index3& size) {
   if (choices_.size() >= most_remembered) choices_.clear();
   const Schedule& schedule = strips();
   Choice choice{.depth = most_steps_ != 0 || tuned_ ? schedule.depth : model().best_depth(schedule, size)};
+  if (most_steps_ != 0) choice.depth = std::min(choice.depth, most_steps_);
   choice.launch = model().estimate(schedule, size, choice.depth);
   if (const int depth = brick_model() != nullptr ? brick_model()->best_depth(size) : 0; depth > 0) {
     const plan::Estimate launch = brick_model()->estimate(size, depth);
@@ -104,7 +110,7 @@ void Code::noting_failure(Action action) {
 void Code::tune(const Index3& extent, std::span<const ir::Bits> one_steps_uniforms) {
   noting_failure([&] {
     strips();
-    if (tuned_ || most_steps_ != 0) return;
+    if (tuned_ || given_ || most_steps_ != 0) return;
     schedule_ = measure_schedules(device_, pass_, model(), extent, one_steps_uniforms);
     device::KernelCache().store(tuning_key(), to_text(*schedule_));
     tuned_ = true;

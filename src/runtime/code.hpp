@@ -33,6 +33,8 @@ class Code {
   bool can_interpret() const { return interpreter_ != nullptr; }
   /// Why there will be no compiled code, if so.
   const std::string& failure() const { return failure_; }
+  /// Whether that is because the device is not able or not fit to run the pass.
+  bool refused() const { return refused_; }
 
   /// The steps in a launch. A device with a fixed depth is slower with any fewer.
   int depth(const Index3& size, bool compiled);
@@ -58,10 +60,11 @@ class Code {
   };
 
   const plan::Model& model();
-  /// The one that tuning found, or else the cost model's.
+  /// The one that the device has a binary for, or that tuning found, or else the cost model's.
   const lower::Schedule& strips();
   /// Null if the pass has no bricks.
   const plan::BrickModel* brick_model();
+  bool is_pipelined() const { return device_->hardware().style > device::Style::warps; }
   bool prefers_bricks() const { return device_->hardware().tiles == device::Tiles::bricks; }
   const Choice& choose(const Index3& size);
   std::string tuning_key() const;
@@ -78,9 +81,11 @@ class Code {
   std::unique_ptr<plan::Model> model_;
   std::optional<lower::Schedule> schedule_;
   bool tuned_ = false;
+  bool given_ = false;  ///< There is no other schedule to be had.
   std::optional<std::unique_ptr<plan::BrickModel>> brick_model_;
   std::array<Binary, 3> binaries_;
   std::string failure_;
+  bool refused_;
   std::map<Index3, Choice> choices_;
 };
 

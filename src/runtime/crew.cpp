@@ -52,7 +52,8 @@ Crew::Crew(TeamOptions given) : options(std::move(given)), called_(!options.devi
                                     {"pass_steps", options.pass_steps}}) {
     if (value < 0) throw InputError(fmt::format("{} is {}; give 0 or more", name, value));
   }
-  for (auto& device : device::open_devices(called_ ? options.devices : "cpu")) members.push_back({std::move(device)});
+  for (auto& device : device::open_devices(called_ ? options.devices : "cpu", options.fpga_binary))
+    members.push_back({std::move(device)});
   called_ = called_ || (options.memory_bytes > 0 && options.memory_bytes < least_memory_for_accelerators);
   set_shares(options.shares);
   if (options.balance != Balance::dynamic || options.wait_for_compiler || options.tune) call_accelerators(true);
@@ -79,7 +80,9 @@ bool Crew::has_measured() const {
 }
 
 void Crew::call_accelerators(bool wait) {
-  if (!std::exchange(called_, true)) accelerators_ = std::async(std::launch::async, device::open_accelerators);
+  // Under a limit, there is no telling what all the installed OpenCL drivers would take.
+  if (!std::exchange(called_, true))
+    accelerators_ = std::async(std::launch::async, device::open_accelerators, options.memory_bytes == 0);
   if (wait) await_accelerators();
 }
 
@@ -97,6 +100,11 @@ std::vector<std::shared_ptr<Device>> Crew::devices() const {
   std::vector<std::shared_ptr<Device>> all(members.size());
   std::ranges::transform(members, all.begin(), &Member::device);
   return all;
+}
+
+bool Crew::pools(int member) const {
+  return members[member].device->hardware().host_memory &&
+         std::ranges::any_of(members, [](const Member& one) { return one.device->hardware().pools; });
 }
 
 int Crew::living() const {
@@ -141,6 +149,11 @@ Step& Crew::step(const Kernel& kernel, const Shape& shape, bool reductions, bool
     const auto& device = members[step.members.size()].device;
     Rendition& rendition = step.members.emplace_back();
     for (const auto& pass : step.passes) rendition.code.emplace_back(device, pass, options.fused_steps);
+  }
+  for (int m = 0; !options.devices.empty() && m < count(members); ++m) {
+    if (step.members[m].refused())
+      throw InputError(
+          fmt::format("cannot use the device '{}': {}", members[m].device->hardware().name, step.members[m].failure()));
   }
   return step;
 }

@@ -33,6 +33,7 @@ struct Rendition {
   double seconds(const Index3& size, std::int64_t steps, bool compiled);
   /// Why it has no compiled code; empty if it has or may yet.
   std::string failure() const;
+  bool refused() const { return std::ranges::any_of(code, &Code::refused); }
 };
 
 /// A kernel's step, lowered for one kind of run.
@@ -74,6 +75,8 @@ class Crew {
   void admit_accelerators();
 
   std::vector<std::shared_ptr<Device>> devices() const;
+  /// Whether a member works in the same buffers as the others of which this is true, when only those work.
+  bool pools(int member) const;
   /// The members that have not been given up.
   int living() const;
   /// Gives the failed member no more work. False if it is the last one, or none of this team's.

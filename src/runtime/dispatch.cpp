@@ -31,13 +31,28 @@ std::vector<double> fixed_weights(const Crew& crew, const std::vector<plan::Runn
   return std::ranges::any_of(weights, [](double weight) { return weight > 0; }) ? weights : std::vector<double>{};
 }
 
-/// What crosses a border, one way, for each step.
-double halo_bytes(const Step& step, const Shape& shape) {
+/// Of a row, in the channels that `has(channel)` counts that many times.
+template <class Count>
+double row_bytes(const Step& step, const Shape& shape, Count has) {
   double bytes = 0;
   for (const auto& pass : step.passes) {
-    for (const lower::Channel& channel : pass->channels) bytes += channel.stored ? size_of(channel.type) : 0;
+    for (const lower::Channel& channel : pass->channels) bytes += has(channel) * size_of(channel.type);
   }
-  return bytes * split_reach(step) * static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
+  return bytes * static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
+}
+
+/// What crosses a border, one way, for each step.
+double halo_bytes(const Step& step, const Shape& shape) {
+  return split_reach(step) *
+         row_bytes(step, shape, [](const lower::Channel& channel) { return channel.stored ? 1 : 0; });
+}
+
+/// For which one launch holds the memory, for each row.
+double bus_seconds(const Step& step, const Shape& shape, const device::Hardware& hardware) {
+  const auto moves = [](const lower::Channel& channel) {
+    return (channel.stored ? 1 : 0) + (channel.entry >= 0 && channel.input.offset == ir::Offset{} ? 1 : 0);
+  };
+  return row_bytes(step, shape, moves) / hardware.memory_bytes_per_s;
 }
 
 Readiness survey(const Crew& crew, Step& step, const Stretch& stretch) {
@@ -114,7 +129,8 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
       member.request(stretch.steps, Effort::wait);
       readiness = survey(crew, step, stretch);
     }
-    if (crew.options.wait_for_compiler && !device.is_lost() && !member.failure().empty()) throw Error(member.failure());
+    if (crew.options.wait_for_compiler && !device.is_lost() && !member.failure().empty() && !member.refused())
+      throw Error(member.failure());
     if (failure.empty()) failure = device.is_lost() ? device.hardware().name + ": " + device.loss() : member.failure();
   }
   if (std::isinf(seconds_ahead(readiness, stretch))) throw Error(failure);
@@ -126,12 +142,13 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
 plan::Runner runner_of(const Crew& crew, Step& step, int member, const Stretch& stretch, bool compiled) {
   Rendition& rendition = step.members[member];
   Code& code = rendition.code.front();
-  if ((!compiled && !code.can_interpret()) || crew.members[member].device->is_lost()) return {};
+  if ((!compiled && !code.can_interpret()) || rendition.refused() || crew.members[member].device->is_lost()) return {};
+  const device::Hardware& hardware = crew.members[member].device->hardware();
   const std::int64_t rows = stretch.shape[0];
   const double seconds = rendition.seconds(internal_extent(stretch.shape), stretch.steps, compiled);
   plan::Runner runner{.rate = static_cast<double>(rows) * static_cast<double>(stretch.steps) / seconds,
                       .depth = code.depth(internal_extent(stretch.shape), compiled),
-                      .fixed_depth = code.has_fixed_depth(),
+                      .fixed_depth = code.has_fixed_depth() || hardware.style == device::Style::shift_registers,
                       .compiled = compiled};
   if (crew.members.size() == 1) return runner;
 
@@ -140,8 +157,10 @@ plan::Runner runner_of(const Crew& crew, Step& step, int member, const Stretch& 
   const double saved = std::max(
       seconds - rendition.seconds(slab_size(stretch.shape, {0, some}), stretch.steps, compiled), 0.01 * seconds);
   runner.idle_rows = std::max(seconds / saved * static_cast<double>(rows - some) - static_cast<double>(rows), 0.0);
-  const device::Hardware& hardware = crew.members[member].device->hardware();
-  runner.copies_aside = !hardware.host_memory;
+  runner.copies_aside = hardware.overlaps_copies;
+  runner.pools = crew.pools(member);
+  if (runner.pools)
+    runner.bus_seconds = std::min(bus_seconds(step, stretch.shape, hardware) / runner.depth, 1 / runner.rate);
   runner.halo_seconds =
       2 * halo_bytes(step, stretch.shape) / std::max(hardware.link_bytes_per_s, hardware.pinned_bytes_per_s);
   return runner;

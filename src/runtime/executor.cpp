@@ -54,6 +54,28 @@ void place(const Job& job, Epoch& epoch, Storage& array, Holdings& holdings) {
   if (!needs[0].written.empty()) array.written(owned);
 }
 
+void place_all(const Job& job, Epoch& epoch, Holdings& holdings) {
+  for (auto field = job.fields.begin(); field != job.fields.end(); ++field) {
+    if (std::find(job.fields.begin(), field, *field) == field) place(job, epoch, **field, holdings);
+  }
+}
+
+/// Members that pool each get a copy of the one slab, since each swaps its buffers by itself.
+void pool(const Job& job, Epoch& epoch, Holdings& holdings, std::deque<Slab>& copies) {
+  Epoch whole{.steps = epoch.steps, .shifts = {epoch.shifts[epoch.keeper]}};
+  whole.shifts[0].rows = {0, job.shape[0]};
+  Holdings kept(1, holdings[0]);
+  place_all(job, whole, kept);
+  epoch.shifts[epoch.keeper].bring_seconds = whole.shifts[0].bring_seconds;
+  for (int f = 0; f < count(job.fields); ++f) {
+    Slab* slab = kept[0][f].slab;
+    if (slab == nullptr) continue;
+    for (const Shift& shift : epoch.shifts) job.fields[f]->adopt(*slab, *shift.device);
+    for (int m = 0; m < count(holdings); ++m)
+      holdings[m][f] = {m == epoch.keeper ? slab : &copies.emplace_back(*slab), kept[0][f].read};
+  }
+}
+
 struct Halo {
   int field;
   int to;
@@ -78,7 +100,8 @@ std::vector<Halo> halos_of(const Job& job, const Epoch& epoch, const Holdings& h
 
 std::deque<Mailbox> connect(const Job& job, const Epoch& epoch, Reserve& staging, Holdings& holdings) {
   std::deque<Mailbox> boxes;
-  if (!epoch.keeps_halos && epoch.steps <= epoch.round_steps && epoch.shifts[0].code.size() == 1) return boxes;
+  if (epoch.keeper >= 0 || (!epoch.keeps_halos && epoch.steps <= epoch.round_steps && epoch.shifts[0].code.size() == 1))
+    return boxes;
   const std::vector<Halo> halos = halos_of(job, epoch, holdings);
   const auto bytes = [&](const Halo& halo) {
     return round_up(2 * halo.transfer.rows.size() * job.fields[halo.field]->row_bytes(), 64);
@@ -110,7 +133,7 @@ void validate_halos(const Holdings& holdings) {
 }
 
 /// No memory may be freed while a device still works, even if the epoch has failed.
-std::exception_ptr feed(Feeder& feeder, Device& device, std::deque<Mailbox>& boxes) {
+std::exception_ptr feed(Feeder& feeder, Device& device, std::deque<Mailbox>& boxes, Meeting& meeting) {
   std::exception_ptr failure;
   try {
     blaming(device, [&] { feeder.run(); });
@@ -120,6 +143,7 @@ std::exception_ptr feed(Feeder& feeder, Device& device, std::deque<Mailbox>& box
     failure = std::current_exception();
   }
   for (Mailbox& box : boxes) box.abandon();
+  meeting.abandon();
   try {
     feeder.drain();
   } catch (const std::exception&) {  // NOLINT(*-empty-catch): the first failure is the one to tell
@@ -142,9 +166,9 @@ void Executor::run(const Job& job, Epoch& epoch, Timeline& timeline) {
   const double start = now();
   const int members = count(epoch.shifts);
   Holdings holdings(members, std::vector<Holding>(job.fields.size()));
-  for (auto field = job.fields.begin(); field != job.fields.end(); ++field) {
-    if (std::find(job.fields.begin(), field, *field) == field) place(job, epoch, **field, holdings);
-  }
+  std::deque<Slab> pooled_slabs;
+  epoch.keeper < 0 ? place_all(job, epoch, holdings) : pool(job, epoch, holdings, pooled_slabs);
+  Meeting meeting(members);
   std::deque<Mailbox> boxes = connect(job, epoch, staging_, holdings);
 
   epoch.bring_seconds = now() - start;
@@ -152,7 +176,7 @@ void Executor::run(const Job& job, Epoch& epoch, Timeline& timeline) {
   std::deque<Feeder> feeders;
   for (int m = 0; m < members; ++m) {
     Shift& shift = epoch.shifts[m];
-    blaming(*shift.device, [&] { feeders.emplace_back(job, epoch, shift, holdings[m], timeline); });
+    blaming(*shift.device, [&] { feeders.emplace_back(job, epoch, shift, holdings[m], meeting, timeline); });
   }
   if (!feeders_ || feeders_->size() < members) feeders_ = std::make_unique<ThreadPool>(members);
   std::vector<std::exception_ptr> failures(members);
@@ -161,7 +185,7 @@ void Executor::run(const Job& job, Epoch& epoch, Timeline& timeline) {
                       epoch.shifts.begin();
   feeders_->run(members, members, [&](std::int64_t item, int /*worker*/) {
     const std::int64_t m = (item + leader) % members;
-    failures[m] = feed(feeders[m], *epoch.shifts[m].device, boxes);
+    failures[m] = feed(feeders[m], *epoch.shifts[m].device, boxes, meeting);
   });
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);

@@ -51,6 +51,8 @@ struct Epoch {
   std::vector<Shift> shifts;  ///< In the order of their rows. None is empty.
   /// Whether members trade halos after the last round too, which spares the next epoch the wait for them.
   bool keeps_halos = false;
+  /// If not -1, all members work in the buffers of the shift with this number, and a round is one launch.
+  int keeper = -1;
   int spare_cores = 0;  ///< For the threads that feed other devices, and for compilers.
 
   // What it found, and the time before its first round.

@@ -17,16 +17,19 @@ class Forecast {
         prospect_{*kernel.trace(), step_, shape, steps,
                   std::vector(kernel.trace()->fields.size(), home == Home::memory)} {
     const auto row_cells = static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
+    double widest = 0;
     for (const ir::FieldInfo& field : kernel.trace()->fields) {
       const double bytes = row_cells * bytes_per_cell(field, count(shape));
+      widest = std::max(widest, bytes);
       array_bytes_ += bytes;
       moved_bytes_ += bytes * (field.updated ? 2 : 1);
     }
-    residence_ = {
-        bytes_per_row(*kernel.trace(), step_, shape), moved_bytes_ - array_bytes_, [](const Device&) { return 0; },
-        [this](const Device&, Range rows, bool in_hosts_arrays) {
-          return in_hosts_arrays ? 0 : static_cast<std::int64_t>(array_bytes_ * static_cast<double>(rows.size()));
-        }};
+    residence_ = {bytes_per_row(*kernel.trace(), step_, shape), widest, moved_bytes_ - array_bytes_,
+                  [](const Device&) { return 0; },
+                  [this](const Device&, Range rows, bool in_hosts_arrays) {
+                    return in_hosts_arrays ? 0
+                                           : static_cast<std::int64_t>(array_bytes_ * static_cast<double>(rows.size()));
+                  }};
   }
 
   const Prospect& prospect() const { return prospect_; }
@@ -39,7 +42,9 @@ class Forecast {
     prospect_.to_sinks = home_ == Home::rows;
     prospect_.allocated = false;
     for (int m = 0; m < count(crew_.members); ++m) {
-      prospect_.rates.push_back(static_cast<double>(shape[0]) * stretch_.horizon / seconds(m, {0, shape[0]}));
+      prospect_.rates.push_back(step_.members[m].refused()
+                                    ? 0
+                                    : static_cast<double>(shape[0]) * stretch_.horizon / seconds(m, {0, shape[0]}));
       prospect_.compiled.push_back(compiles(crew_.members[m]));
     }
     const bool may_reside =

@@ -15,12 +15,14 @@ std::int64_t bytes_of(const std::vector<T>& items) {
 
 }  // namespace
 
-Feeder::Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Holding> fields, Timeline& timeline)
+Feeder::Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Holding> fields, Meeting& meeting,
+               Timeline& timeline)
     : job_(job),
       epoch_(epoch),
       shift_(shift),
       device_(*shift.device),
       fields_(std::move(fields)),
+      meeting_(meeting),
       axis_(split_axis(count(job.shape))),
       size_(slab_size(job.shape, shift.rows)),
       meter_(timeline, shift.member, device_) {
@@ -45,7 +47,10 @@ void Feeder::run() {
     for (Code& code : shift_.code) {
       if (!alone) start_timer();
       const bool more = epoch_.keeps_halos || done + steps < epoch_.steps || &code != &shift_.code.back();
-      round(code, done, steps, more && !alone);
+      round(code, done, steps, more && !alone && epoch_.keeper < 0);
+      if (epoch_.keeper < 0) continue;
+      stop_timer();
+      meeting_.attend();
     }
     // Reading them as it goes keeps that work out of the pause between epochs.
     read_timers(timers_in_flight * shift_.code.size());

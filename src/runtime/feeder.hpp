@@ -1,5 +1,6 @@
 #pragma once
 
+#include <barrier>
 #include <deque>
 
 #include "runtime/executor.hpp"
@@ -15,10 +16,32 @@ struct Holding {
   std::vector<Mailbox*> incoming;
 };
 
+/// Where members that pool wait for one another after each launch.
+class Meeting {
+ public:
+  explicit Meeting(int members) : barrier_(members) {}
+
+  /// Throws Mailbox::Abandoned if a member will never come.
+  void attend() {
+    barrier_.arrive_and_wait();
+    if (abandoned_) throw Mailbox::Abandoned{};
+  }
+  /// Each member calls it at most once, and does not attend again.
+  void abandon() {
+    abandoned_ = true;
+    barrier_.arrive_and_drop();
+  }
+
+ private:
+  std::barrier<> barrier_;
+  std::atomic<bool> abandoned_{false};
+};
+
 /// Queues one member's launches and copies for an epoch.
 class Feeder {
  public:
-  Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Holding> fields, Timeline& timeline);
+  Feeder(const Job& job, const Epoch& epoch, Shift& shift, std::vector<Holding> fields, Meeting& meeting,
+         Timeline& timeline);
 
   /// Returns when the device is idle.
   void run();
@@ -48,6 +71,7 @@ class Feeder {
   Shift& shift_;
   Device& device_;
   std::vector<Holding> fields_;
+  Meeting& meeting_;
   int axis_;
   Index3 size_;
   device::Launch launch_;

@@ -132,6 +132,8 @@ Job::Job(const Kernel& kernel, const Run& run, const std::vector<Argument>& argu
   check_rank(trace, count(shape));
   check_fields(*this);
   check_sinks(*this);
+  if (trace.handwritten && !(run.sources.empty() && run.probes.empty()))
+    throw InputError("a hand-written kernel takes no sources or probes");
   for (const Source& source : run.sources) {
     check_table(run, source.values, "a source");
     sites.push_back(site(*this, source.point, true));

@@ -18,6 +18,8 @@ double returning(const Residence& residence, const Device& device, Range rows, b
 
 double for_all(const Crew& crew, const Residence& residence, const plan::Split& split, decltype(bringing) seconds) {
   const int first = first_on_host(crew, split);
+  if (is_pooled(crew, split))
+    return seconds(residence, *crew.members[keeper_of(crew, split)].device, {0, split.back().hi}, true);
   double total = 0;
   for (const int m : plan::working(split)) total += seconds(residence, *crew.members[m].device, split[m], m == first);
   return total;
@@ -30,6 +32,16 @@ int first_on_host(const Crew& crew, const plan::Split& split) {
     if (!split[m].empty() && crew.members[m].device->hardware().host_memory) return m;
   }
   return -1;
+}
+
+bool is_pooled(const Crew& crew, const plan::Split& split) {
+  const plan::Members team = plan::working(split);
+  return count(team) > 1 && std::ranges::all_of(team, [&](int m) { return crew.pools(m); });
+}
+
+int keeper_of(const Crew& crew, const plan::Split& split) {
+  return std::ranges::max(plan::working(split), {},
+                          [&](int m) { return crew.members[m].device->hardware().row_alignment; });
 }
 
 double bring_seconds(const Crew& crew, const Residence& residence, const plan::Split& split) {
@@ -72,6 +84,11 @@ std::vector<std::int64_t> capacities(Crew& crew, std::int64_t rows, const Reside
     // A part of the grid comes with spare rows.
     result.push_back(room >= whole ? std::numeric_limits<std::int64_t>::max()
                                    : static_cast<std::int64_t>(room / residence.row_bytes / 1.07));
+    // One that pools must reach all of an array.
+    const double most_rows = static_cast<double>(device.hardware().largest_allocation) / residence.widest_row_bytes;
+    if (most_rows < static_cast<double>(rows))
+      result.back() =
+          device.hardware().pools ? 0 : std::min(result.back(), static_cast<std::int64_t>(most_rows / 1.07));
   }
   return result;
 }

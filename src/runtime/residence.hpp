@@ -7,6 +7,7 @@ namespace inspan::runtime {
 /// What a row of the grid takes of a device's memory, and what moving to a split costs.
 struct Residence {
   double row_bytes = 0;
+  double widest_row_bytes = 0;    ///< In one buffer.
   double returned_row_bytes = 0;  ///< That must be back on the host after the run.
   std::function<std::int64_t(const Device&)> bytes_on;
   /// What must cross a device's link for it to work on some rows.
@@ -15,6 +16,10 @@ struct Residence {
 
 /// The first working member that shares the host's memory works in the host's arrays. -1 if there is none.
 int first_on_host(const Crew& crew, const plan::Split& split);
+/// Whether several members work, all in the same buffers. These are laid out for the keeper, which is the most
+/// particular.
+bool is_pooled(const Crew& crew, const plan::Split& split);
+int keeper_of(const Crew& crew, const plan::Split& split);
 
 /// To bring a split's members their rows, and to take the results home.
 double bring_seconds(const Crew& crew, const Residence& residence, const plan::Split& split);

@@ -27,7 +27,10 @@ Residence Resident::residence(const Step& step) const {
     }
     return bytes;
   };
-  return {bytes_per_row(job_.trace, step, job_.shape), returned_row_bytes_, bytes_on, bytes_to_bring};
+  double widest = 0;
+  for (const Storage* array : job_.fields)
+    widest = std::max(widest, static_cast<double>(array->bytes()) / static_cast<double>(job_.shape[0]));
+  return {bytes_per_row(job_.trace, step, job_.shape), widest, returned_row_bytes_, bytes_on, bytes_to_bring};
 }
 
 std::optional<plan::Orders> Resident::plan(Step& step, const Stretch& stretch, Readiness& readiness) {
@@ -80,7 +83,7 @@ void Resident::run(Step& step, const Readiness& readiness, const plan::Orders& o
   }
   Epoch epoch = epoch_of(step, readiness, orders);
   const double seconds_ahead = orders.bring_seconds + orders.horizon * std::ranges::max(orders.step_seconds);
-  if (!guard_.cover(epoch, host_bytes(step, orders.split), seconds_ahead)) return;
+  if (!guard_.cover(step, epoch, host_bytes(step, orders.split), seconds_ahead)) return;
   const double start = now();
   crew_.executor.run(job_, epoch, ledger_.timeline());
   guard_.record(epoch, now() - start);
@@ -92,7 +95,9 @@ void Resident::run(Step& step, const Readiness& readiness, const plan::Orders& o
                           std::accumulate(shift.round_seconds.begin(), shift.round_seconds.end(), 0.0),
                           shift.bring_seconds + shift.halo_seconds, shift.fused_steps};
   }
-  step.balancer(job_.shape).observe(orders, outcome);
+  plan::Orders carried_out = orders;
+  if (epoch.keeper >= 0) carried_out.round_steps = epoch.round_steps;
+  step.balancer(job_.shape).observe(carried_out, outcome);
   crew_.measured_seconds += outcome.seconds - outcome.bring_seconds;
   ledger_.enter(step, epoch.steps, outcome.seconds, work, epoch.findings);
 }
@@ -109,6 +114,14 @@ Epoch Resident::epoch_of(Step& step, const Readiness& readiness, const plan::Ord
     epoch.shifts.push_back({m, member.device, orders.split[m], step.members[m].code, readiness.compiled[m],
                             &member.reserve, m == orders.sends_last});
     epoch.spare_cores += member.device->hardware().host_memory ? 0 : 1;
+  }
+  if (!is_pooled(crew_, orders.split)) return epoch;
+  const auto keeper = std::ranges::find(epoch.shifts, keeper_of(crew_, orders.split), &Shift::member);
+  epoch.keeper = static_cast<int>(keeper - epoch.shifts.begin());
+  epoch.keeps_halos = false;
+  for (Shift& shift : epoch.shifts) {
+    const int depth = shift.code.front().depth(slab_size(job_.shape, shift.rows), shift.compiled);
+    epoch.round_steps = std::min<std::int64_t>(epoch.round_steps, depth);
   }
   return epoch;
 }

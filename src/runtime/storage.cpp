@@ -156,6 +156,18 @@ void Storage::read_rows(std::int64_t first_row, std::span<std::byte> cells) {
   std::memcpy(cells.data(), bring_home() + first_row * row_bytes_, cells.size());
 }
 
+bool Storage::can_use_host(const Device& device) const {
+  const int alignment = device.hardware().row_alignment;
+  return device.hardware().host_memory &&
+         (alignment == 1 || (extent_[X] % alignment == 0 && reinterpret_cast<std::intptr_t>(host_.get()) % 16 == 0));
+}
+
+void Storage::adopt(Slab& slab, Device& device) const {
+  for (std::shared_ptr<std::byte>* buffer : {&slab.front, &slab.back}) {
+    if (*buffer) *buffer = blaming<NoRoom>(device, [&] { return device.adopt(*buffer, bytes_of(slab)); });
+  }
+}
+
 /// Passes the host's copy and its second buffer from a device that is leaving to one that is arriving, which would
 /// otherwise allocate two more.
 void Storage::hand_over_host(const std::vector<Need>& needs) {
@@ -164,7 +176,7 @@ void Storage::hand_over_host(const std::vector<Need>& needs) {
   const auto stays = [&](const Need& need) { return need.device == holder->device; };
   const auto can_take = [&](const Need& need) {
     const auto is_its = [&](const Slab& slab) { return slab.device == need.device; };
-    return need.device->hardware().host_memory && holder->stored.contains(need.read | need.written) &&
+    return can_use_host(*need.device) && holder->stored.contains(need.read | need.written) &&
            std::none_of(slabs_.begin(), slabs_.end(), is_its);
   };
   const auto heir = std::find_if(needs.begin(), needs.end(), can_take);
@@ -179,7 +191,7 @@ Slab Storage::new_slab(const Need& need, bool alone) const {
   const bool host_is_free =
       std::none_of(slabs_.begin(), slabs_.end(), [&](const Slab& other) { return uses_host(other); });
   const bool spares_backup = lent_.expired() || (host_valid_ && need.written.empty());
-  if (hardware.host_memory && host_is_free && spares_backup && all.contains(wanted)) {
+  if (can_use_host(*need.device) && host_is_free && spares_backup && all.contains(wanted)) {
     slab.front = host_;
     return slab;
   }
@@ -229,6 +241,8 @@ void Storage::touch(Slab& slab, Range wanted) const {
 
 std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<double>& seconds) {
   heal();
+  // A backup needs a copy in any case, and with it out of the way the array itself can be worked in.
+  if (needs.size() == 1 && !needs[0].written.empty() && can_use_host(*needs[0].device)) reclaim_host();
   if (!lent_.expired() && !needs[0].written.empty())
     std::erase_if(slabs_, [&](const Slab& slab) { return uses_host(slab); });
   hand_over_host(needs);
@@ -257,6 +271,7 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
       for (const Range some : plan::missing(need.read, slab.valid)) fill(slab, some, sources);
       slab.valid = (slab.valid & need.read).empty() ? need.read : slab.valid | need.read;
       if (need.back && !slab.back) slab.back = allocate(*need.device, bytes_of(slab));
+      if (need.device->hardware().pools) adopt(slab, *need.device);
       touch(slab, need.read);
       host_touched_ = host_touched_ || uses_host(slab);
       slabs_.push_back(std::move(slab));
@@ -289,7 +304,10 @@ void Storage::trade_front(Storage& other) {
 std::int64_t Storage::bytes_to_bring(const Device& device, Range wanted, bool first_on_host) const {
   if (host_valid_ && first_on_host) return 0;
   std::int64_t rows = wanted.size();
-  for (const Slab& slab : slabs_) rows -= slab.device.get() == &device ? (wanted & slab.valid).size() : 0;
+  for (const Slab& slab : slabs_) {
+    const bool is_handed_over = first_on_host && slabs_.size() == 1 && uses_host(slab) && can_use_host(device);
+    rows -= slab.device.get() == &device || is_handed_over ? (wanted & slab.valid).size() : 0;
+  }
   return rows * row_bytes_;
 }
 

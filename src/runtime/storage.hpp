@@ -95,6 +95,8 @@ class Storage {
   /// Gives each device a slab, in the same order, with valid rows to read and room for the rest, and frees all other
   /// slabs. Together the needs read all rows, or else none and write all. Adds each device's time to `seconds`.
   std::vector<Slab*> place(const std::vector<Need>& needs, std::vector<double>& seconds);
+  /// Lets a device that shares the host's memory reach a slab's buffers.
+  void adopt(Slab& slab, Device& device) const;
   /// A pass has written the array. Only these rows of the slabs from place() are valid.
   void written(const std::vector<Range>& rows);
 
@@ -128,6 +130,7 @@ class Storage {
   void restore();
   bool has_journal() const;
   void reclaim_host();
+  bool can_use_host(const Device& device) const;
   void hand_over_host(const std::vector<Need>& needs);
   Slab new_slab(const Need& need, bool alone) const;
   bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }

@@ -21,7 +21,8 @@ class FaultyDevice : public device::Device {
  public:
   FaultyDevice(std::shared_ptr<Device> inner, const Fault& fault)
       : inner_(std::move(inner)), hardware_(inner_->hardware()), fault_(fault), left_(fault.operations) {
-    hardware_.host_memory = false;
+    hardware_.host_memory = hardware_.pools;
+    hardware_.overlaps_copies = !hardware_.pools;
     hardware_.pinned_bytes_per_s = hardware_.link_bytes_per_s;
   }
 
@@ -34,6 +35,7 @@ class FaultyDevice : public device::Device {
     operate();
     return fault_.free_bytes;
   }
+  std::string refusal(const lower::Pass& pass) const override { return inner_->refusal(pass); }
   std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const override {
     return inner_->source(pass, schedule);
   }
@@ -49,6 +51,10 @@ class FaultyDevice : public device::Device {
     operate();
     if (kind == device::Memory::device && bytes > fault_.largest_bytes) throw Error("out of memory");
     return inner_->allocate(bytes, kind);
+  }
+  std::shared_ptr<std::byte> adopt(std::shared_ptr<std::byte> memory, std::int64_t bytes) override {
+    if (hardware_.pools) operate();
+    return inner_->adopt(std::move(memory), bytes);
   }
   /// A copy that fails leaves rubbish.
   void copy(device::Queue queue, const device::Copy& copy) override {

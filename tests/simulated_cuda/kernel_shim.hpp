@@ -37,10 +37,10 @@ SimulatedBlock* simulated;
 #define blockIdx (simulated->block)
 #define blockDim (simulated->size)
 #define gridDim (simulated->blocks)
-#define GLOBAL __ldg
+#define FRESH __ldg
 #define shared (simulated->shared)
-#define __syncthreads() simulated->barrier()
-#define __syncwarp() simulated->shuffle(0, 0)
+inline void __syncthreads() { simulated->barrier(); }
+inline void __syncwarp() { simulated->shuffle(0, 0); }
 #define __float_as_int(x) __builtin_bit_cast(int, x)
 #define __int_as_float(x) __builtin_bit_cast(float, x)
 #define __double_as_longlong(x) __builtin_bit_cast(long long, x)
@@ -65,7 +65,7 @@ T __ldg(const T* address) {
   return *address;
 }
 template <class T, class... More>
-void write_if(bool wanted, char* address, T first, T second, More... more) {
+void do_write_if(bool wanted, char* address, T first, T second, More... more) {
   const T pack[] = {first, second, more...};
   if (wanted) simulated->check(address, sizeof pack), memcpy(address, pack, sizeof pack);
 }

@@ -4,27 +4,17 @@
 
 #include <cmath>
 
-#include "base/clock.hpp"
+#include "device/cpu/handwritten_program.hpp"
 #include "device/interpreter/interpreter.hpp"
 #include "device/kernel_cache.hpp"
 #include "emit/cpu_kernel.hpp"
+#include "emit/handwritten.hpp"
 #include "inspan/error.hpp"
 
 namespace inspan::device {
 namespace {
 
 namespace fs = std::filesystem;
-
-class Moment : public Event {
- public:
-  void finish() const override {}
-  double seconds_since(const Event& earlier) const override {
-    return time_ - static_cast<const Moment&>(earlier).time_;
-  }
-
- private:
-  double time_ = now();
-};
 
 std::vector<std::string> compiler_flags(Isa isa) {
   std::vector<std::string> flags{"-O2",
@@ -105,7 +95,14 @@ class CpuDevice : public Device {
   const Hardware& hardware() const override { return hardware_; }
   std::int64_t available_bytes() const override { return system::available_memory(); }
 
+  std::string refusal(const lower::Pass& pass) const override {
+    if (!pass.handwritten) return "";
+    if (pass.handwritten->c.empty()) return "the hand-written kernel has no C source";
+    return hardware_.style == Style::interpreted ? "a hand-written kernel needs a C compiler" : "";
+  }
+
   std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const override {
+    if (pass.handwritten) return emit::handwritten_c_source(pass);
     return emit::cpu_source(pass, lower::make_pipeline(pass, lower::Neighbours::behind, schedule.depth), schedule,
                             hardware_.isa);
   }
@@ -113,19 +110,22 @@ class CpuDevice : public Device {
   std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,
                                    bool cached_only) override {
     const std::string text = source(*pass, schedule);
-    const std::vector<std::string> flags = compiler_flags(hardware_.isa);
+    std::vector<std::string> flags = compiler_flags(hardware_.isa);
+    if (pass->handwritten) flags.emplace_back("-O3");
     // The compiler's file stands for its version, which would take a process to ask for.
     const fs::path real = fs::canonical(compiler_);
     const std::string key =
         fmt::format("{} {} {} {}\n{}", real.string(), fs::file_size(real),
                     fs::last_write_time(real).time_since_epoch().count(), fmt::join(flags, " "), text);
     const auto code = cache_.fetch(key, !cached_only, [&] { return build(compiler_, flags, text); });
-    return code ? make_sweeper(workers_, std::move(pass), schedule, hardware_, system::Library::from_bytes(*code))
-                : nullptr;
+    if (!code) return nullptr;
+    const system::Library library = system::Library::from_bytes(*code);
+    return pass->handwritten ? load_handwritten(workers_, std::move(pass), library)
+                             : make_sweeper(workers_, std::move(pass), schedule, hardware_, library);
   }
 
   std::shared_ptr<Program> interpret(std::shared_ptr<const lower::Pass> pass) override {
-    return make_interpreter(workers_, std::move(pass));
+    return pass->handwritten ? nullptr : make_interpreter(workers_, std::move(pass));
   }
 
   std::shared_ptr<std::byte> allocate(std::int64_t bytes, Memory /*kind*/) override { return system::allocate(bytes); }

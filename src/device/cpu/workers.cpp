@@ -98,9 +98,7 @@ void Workers::run(const lower::Pass& pass, const Launch& launch, std::int64_t it
     scratch_bytes_ = std::max(scratch_bytes, 2 * scratch_bytes_);
     for (auto& scratch : scratch_) scratch = system::allocate(scratch_bytes_ + scratch_gap);
   }
-  int slots = 0;
-  for (const lower::Channel& channel : pass.channels)
-    slots = std::max(slots, channel.reduction ? channel.reduction_slot + 1 : 0);
+  const int slots = pass.reductions();
   std::vector<ir::Accumulator> totals(scratch_.size() * slots);
   pool_.run(items, threads, [&](std::int64_t item, int worker) {
     const FloatMode mode(pass.fast_math);

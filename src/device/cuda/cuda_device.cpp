@@ -4,7 +4,6 @@
 
 #include "device/cuda/link.hpp"
 #include "device/kernel_cache.hpp"
-#include "emit/gpu_brick.hpp"
 #include "emit/gpu_kernel.hpp"
 #include "inspan/error.hpp"
 
@@ -56,6 +55,7 @@ class CudaDevice : public Device {
                  .style = Style::warps,
                  .tiles = tiles,
                  .host_memory = false,
+                 .overlaps_copies = true,
                  .row_alignment = 4,
                  .units = attribute(multiprocessors),
                  .memory_bytes = memory().second,
@@ -68,14 +68,19 @@ class CudaDevice : public Device {
                  .link_bytes_per_s = Link::relayed_bytes_per_s(pinned_bytes_per_s),
                  .launch_seconds = 4e-6,
                  .pinned_bytes_per_s = pinned_bytes_per_s,
-                 .driver_bytes = driver_bytes};
+                 .driver_bytes = driver_bytes,
+                 .threads = {.shared_bytes = attribute(most_shared_bytes_per_block)}};
   }
 
   const Hardware& hardware() const override { return hardware_; }
   std::int64_t available_bytes() const override { return memory().first; }
 
+  std::string refusal(const lower::Pass& pass) const override {
+    return pass.handwritten && pass.handwritten->cuda.empty() ? "the hand-written kernel has no CUDA source" : "";
+  }
+
   std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const override {
-    return schedule.bricks() ? emit::brick_source(pass, schedule) : emit::strip_source(pass, schedule);
+    return emit::cuda_source(pass, schedule);
   }
 
   std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,

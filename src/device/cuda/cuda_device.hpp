@@ -45,7 +45,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::array<Handle, 3> streams_{};
 };
 
-/// Runs the code of emit::strip_source or emit::brick_source.
+/// Runs the code of emit::cuda_source.
 std::shared_ptr<Program> load_program(std::shared_ptr<const Context> context, std::shared_ptr<const lower::Pass> pass,
                                       const lower::Schedule& schedule, const std::string& cubin);
 

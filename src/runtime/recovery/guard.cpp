@@ -31,12 +31,24 @@ void Guard::seat(Storage& array) {
   array.set_seat(seat);
 }
 
-bool Guard::cover(const Epoch& epoch, double host_bytes, double seconds_ahead) {
+/// The team that replays is given no binary.
+std::set<const Device*> Guard::unfit(const Step& step) const {
+  std::set<const Device*> devices;
+  for (int m = 0; m < count(step.members); ++m) {
+    const Device& device = *crew_.members[m].device;
+    if (step.members[m].refused() || device.given_schedule(*step.passes.front())) devices.insert(&device);
+  }
+  return devices;
+}
+
+bool Guard::cover(const Step& step, const Epoch& epoch, double host_bytes, double seconds_ahead) {
   at_work_.clear();
   journal_ = crew_.journal.lock();
-  const auto is_remote = [](const Shift& shift) { return !shift.device->hardware().host_memory; };
+  const auto may_fail = [](const Shift& shift) {
+    return !shift.device->hardware().host_memory || shift.device->hardware().pools;
+  };
   const bool wanted =
-      !updated_.empty() && !cramped_ && crew_.living() > 1 && std::ranges::any_of(epoch.shifts, is_remote);
+      !updated_.empty() && !cramped_ && crew_.living() > 1 && std::ranges::any_of(epoch.shifts, may_fail);
   if (!wanted || (journal_ && journal_->is_due(crew_.backup_seconds))) journal_.reset();
   if (wanted && !journal_) crew_.journal = journal_ = std::make_shared<Journal>(crew_.options.fast_math);
 
@@ -47,7 +59,7 @@ bool Guard::cover(const Epoch& epoch, double host_bytes, double seconds_ahead) {
     all_seated = false;
   }
   if (wanted && (all_seated || has_room(host_bytes))) {
-    journal_->set_devices(crew_.devices());
+    journal_->set_devices(crew_.devices(), unfit(step));
     for (Storage* array : job_.fields) seat(*array);
     for (Storage* array : updated_) array->rely_on_journal(crew_.backup_memory, seconds_ahead);
   } else {

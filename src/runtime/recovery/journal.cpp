@@ -38,8 +38,9 @@ void Journal::admit(Storage& array, const std::shared_ptr<Seat>& seat) {
   overgrown_ = overgrown_ || slots_.size() >= most_slots || std::cmp_greater(excess, most_spare_bytes);
 }
 
-void Journal::set_devices(std::vector<std::shared_ptr<Device>> devices) {
+void Journal::set_devices(std::vector<std::shared_ptr<Device>> devices, const std::set<const Device*>& unfit) {
   const std::lock_guard lock(mutex_);
+  excused_.insert(unfit.begin(), unfit.end());
   devices_ = std::move(devices);
 }
 
@@ -85,7 +86,8 @@ bool Journal::is_due(double least_seconds) const {
   const std::lock_guard lock(mutex_);
   double bytes_per_s = std::numeric_limits<double>::infinity();
   for (const auto& device : devices_) {
-    if (!device->hardware().host_memory) bytes_per_s = std::min(bytes_per_s, device->hardware().link_bytes_per_s);
+    if (!device->hardware().host_memory || device->hardware().pools)
+      bytes_per_s = std::min(bytes_per_s, device->hardware().link_bytes_per_s);
   }
   return replayed_ || overgrown_ || static_cast<double>(entry_bytes_) > most_spare_bytes + updated_bytes_ / 8 ||
          seconds_ > std::max(least_seconds, work_for_a_backup * updated_bytes_ / bytes_per_s);
@@ -98,7 +100,8 @@ std::string Journal::survivors() const {
   for (const auto& device : devices_) {
     const std::string& name = device->hardware().name;
     const auto is_lost_twin = [&](const auto& other) { return other->is_lost() && other->hardware().name == name; };
-    if (!device->is_lost()) (std::ranges::any_of(devices_, is_lost_twin) ? doubtful : names).push_back(name);
+    if (!device->is_lost() && !excused_.contains(device.get()))
+      (std::ranges::any_of(devices_, is_lost_twin) ? doubtful : names).push_back(name);
   }
   if (names.empty() && doubtful.empty()) throw Error("an array was lost with the last device of its team");
   return fmt::format("{}", fmt::join(names.empty() ? doubtful : names, ","));

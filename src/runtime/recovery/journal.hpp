@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "runtime/job.hpp"
 
@@ -24,8 +25,8 @@ class Journal {
 
   /// Takes an array's present values, from its host's copy.
   void admit(Storage& array, const std::shared_ptr<Seat>& seat);
-  /// Those that may have to compute it again.
-  void set_devices(std::vector<std::shared_ptr<Device>> devices);
+  /// Those that may have to compute it again. The `unfit` cannot run some of its kernels.
+  void set_devices(std::vector<std::shared_ptr<Device>> devices, const std::set<const Device*>& unfit);
 
   /// Enters steps that a job has taken. All its arrays have seats here. With `goes_on`, so did the last entry.
   void record(const Job& job, Range steps, double seconds, bool goes_on);
@@ -65,6 +66,7 @@ class Journal {
   mutable std::mutex mutex_;
   bool fast_math_;
   std::vector<std::shared_ptr<Device>> devices_;
+  std::set<const Device*> excused_;
   std::deque<Slot> slots_;
   std::deque<Entry> entries_;
   bool replayed_ = false;

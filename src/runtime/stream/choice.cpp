@@ -58,9 +58,12 @@ plan::StreamJob describe_job(const Crew& crew, const Prospect& prospect) {
 plan::Streamer describe_member(Crew& crew, const Prospect& prospect, int m) {
   const Member& member = crew.members[m];
   const device::Hardware& hardware = member.device->hardware();
-  plan::Streamer streamer{.on_host = on_host(member), .link_bytes_per_s = device::host_copy_bytes_per_s()};
+  plan::Streamer streamer{.on_host = on_host(member),
+                          .direct = on_host(member) && !hardware.pools,
+                          .link_bytes_per_s = device::host_copy_bytes_per_s(),
+                          .overlaps_copies = hardware.overlaps_copies};
   if (m >= count(prospect.rates) || prospect.rates[m] == 0) return streamer;
-  const std::int64_t free_bytes = streamer.on_host ? 0 : crew.free_bytes(m);
+  const std::int64_t free_bytes = streamer.direct ? 0 : crew.free_bytes(m);
   if (member.device->is_lost()) return streamer;
 
   // Two points of the cost model give the time that does not depend on the rows.
@@ -79,9 +82,10 @@ plan::Streamer describe_member(Crew& crew, const Prospect& prospect, int m) {
   streamer.share = !crew.options.shares.empty()             ? crew.options.shares[m]
                    : crew.options.balance == Balance::equal ? 1
                                                             : 0;
-  if (streamer.on_host) return streamer;
-  streamer.bytes = 0.9 * static_cast<double>(free_bytes + member.chunks.bytes());
+  if (streamer.direct) return streamer;
+  streamer.bytes = 0.9 * static_cast<double>(std::min(free_bytes + member.chunks.bytes(), hardware.largest_allocation));
   if (prospect.most_bytes.contains(m)) streamer.bytes = std::min(streamer.bytes, prospect.most_bytes.at(m));
+  if (streamer.on_host) return streamer;
   streamer.link_bytes_per_s = hardware.pinned_bytes_per_s;
   if (m >= count(prospect.pinned) || !prospect.pinned[m]) streamer.relayed_bytes_per_s = hardware.link_bytes_per_s;
   return streamer;
@@ -127,7 +131,8 @@ bool may_choose_to_stream(const Crew& crew, const Shape& shape) {
   constexpr std::int64_t least_cells = 4 << 20;
   const TeamOptions& options = crew.options;
   return options.way == Way::automatic && options.balance == Balance::dynamic && options.shares.empty() &&
-         !std::ranges::all_of(crew.members, on_host) && cell_count(shape) >= least_cells;
+         std::ranges::any_of(crew.members, [](const Member& one) { return one.device->hardware().overlaps_copies; }) &&
+         cell_count(shape) >= least_cells;
 }
 
 std::optional<plan::StreamPlan> choose_stream(Crew& crew, const Prospect& prospect) {
@@ -137,7 +142,7 @@ std::optional<plan::StreamPlan> choose_stream(Crew& crew, const Prospect& prospe
   for (int m = 0; m < count(crew.members); ++m) {
     plan::Streamer& member = streamers.emplace_back(describe_member(crew, prospect, m));
     // It gives up even a fixed share.
-    if (!member.on_host && member.bytes < plan::least_stream_bytes(job, member)) member.rate = 0;
+    if (!member.direct && member.bytes < plan::least_stream_bytes(job, member)) member.rate = 0;
   }
   return plan::plan_stream(job, streamers);
 }

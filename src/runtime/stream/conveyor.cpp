@@ -37,7 +37,7 @@ Conveyor::Conveyor(Tour& tour, Crew& crew, int member, const plan::Portion& port
       member_(member),
       device_(*crew.members[member].device),
       portion_(portion),
-      on_host_(device_.hardware().host_memory),
+      on_host_(device_.hardware().host_memory && !device_.hardware().pools),
       stores_directly_(!on_host_),
       timeline_(crew.timeline),
       lanes_(portion.lanes) {

@@ -215,7 +215,7 @@ void Streamed::await_lanes(Tour& tour, const plan::StreamPlan& plan) {
 
 /// Another program may have taken the memory since it was counted.
 void Streamed::cramp(int member, const NoRoom& refusal, const plan::Portion& portion) {
-  if (refusal.device()->hardware().host_memory) throw DeviceFailure(refusal);
+  if (refusal.device()->hardware().host_memory && !refusal.device()->hardware().pools) throw DeviceFailure(refusal);
   require_answer(*refusal.device());
   most_bytes_[member] = portion.bytes / 2;
   failure_ = std::make_exception_ptr(refusal);
