@@ -179,7 +179,7 @@ class BrickPrinter : GpuPrinter {
       for (const Cell cell : patch_)
         cells.push_back(
             {variable(c, cell), fmt::format("k == {} && j == {} && i == {}", cell.plane, cell.row, cell.column)});
-      text_("if (m->channel == {}) {{", c);
+      text_("if (m->channel_number == {}) {{", c);
       print_mark(text_, pass_.channels[c].type, cells);
       text_.line("}");
     }

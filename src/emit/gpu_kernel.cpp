@@ -92,7 +92,7 @@ void print_marks(const GpuWalk& walk) {
   text("if ((u32)j >= {} || (u32)i >= {}) continue;", walk.schedule.rows, walk.schedule.cells);
   each_channel(walk, [&](int c, const Channel& channel) {
     if (!channel.stored || !is_float(channel.type)) return;
-    text("if (m->channel == {} && m->at[0] == tick - level * {} - {}) {{", c, walk.pipeline.latency,
+    text("if (m->channel_number == {} && m->at[0] == tick - level * {} - {}) {{", c, walk.pipeline.latency,
          walk.pipeline.lag[channel.exit]);
     std::vector<Markable> cells;
     each_cell(walk, [&](int j, int i) {

@@ -83,7 +83,7 @@ class LevelPrinter : GpuPrinter {
       std::vector<Markable> cells;
       cells.reserve(cells_);
       for (int i = 0; i < cells_; ++i) cells.push_back({fmt::format("c{}.s{:x}", c, i), fmt::format("i == {}", i)});
-      text_("if (m->channel == {} && m->at[0] == {}) {{", c, walk_.row(walk_.pipeline.lag[channel.exit]));
+      text_("if (m->channel_number == {} && m->at[0] == {}) {{", c, walk_.row(walk_.pipeline.lag[channel.exit]));
       print_mark(text_, channel.type, cells);
       text_.line("}");
     }

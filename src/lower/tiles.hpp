@@ -42,7 +42,7 @@ INSPAN_SHARED(
     };
     struct Mark {
       int at[3];
-      int channel;
+      int channel_number;
       int column;
       int adds;
     };)

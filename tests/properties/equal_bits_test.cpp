@@ -164,6 +164,28 @@ TEST_P(EqualBits, OnGpu) {
         simulated ? 12'000 : 2'000'000, simulated ? 2 : 10, simulated ? 5 : 20);
 }
 
+/// Each seed takes one of the ways in which a device can work, since their compilers are slow.
+TEST_P(EqualBits, OnOpenCl) {
+  std::vector<inspan::DeviceStatus> all = inspan::devices();
+  std::erase_if(all, [](const auto& device) { return !device.name.starts_with("opencl:") || !device.usable; });
+  if (all.empty()) GTEST_SKIP() << "no usable OpenCL device";
+  for (const inspan::DeviceStatus& device : all) {
+    const auto is = [&](const char* word) { return device.description.find(word) != std::string::npos; };
+    const bool on_cpu = device.problem.find("own cores") != std::string::npos;
+    const std::vector<std::string> ways = is("FPGA") ? std::vector<std::string>{""}
+                                          : on_cpu   ? std::vector<std::string>{"", ":strips", ":bricks", ":fpga", ":strips:basic"}
+                                                     : std::vector<std::string>{":strips", ":bricks", ":strips", ":bricks:basic", ":strips:basic"};
+    const std::string name = device.name + ways[GetParam() % ways.size()];
+    // Oclgrind cannot run two kernels at once.
+    if (is("Oclgrind")) {
+      check({name, "cpu," + name}, 1500, 2, 2);
+      continue;
+    }
+    const std::string others = gpu_description().empty() ? name + ":copies,interpreter," : "cpu,cuda:0,";
+    check({name, "cpu," + name, others + name}, on_cpu ? 30'000 : 2'000'000, 6, 8);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Seed, EqualBits, testing::Range(0, setting("INSPAN_TEST_SEEDS", 40)));
 
 }  // namespace

@@ -127,7 +127,7 @@ class Walk {
   void plan_visits(const Mark* marks) {
     const lower::Pipeline& pipeline = course_.pipeline;
     for (const Mark* mark = marks; mark->at[Z] != INT_MAX; ++mark) {
-      const int first = mark->at[Z] + pipeline.lag[pass_.channels[mark->channel].exit];
+      const int first = mark->at[Z] + pipeline.lag[pass_.channels[mark->channel_number].exit];
       for (int level = 0; level < depth_; ++level)
         visits_.push_back({first + level * pipeline.latency, mark->at[Y], level, mark});
     }
@@ -244,8 +244,8 @@ class Walk {
       if (visit.level != level ||
           !Range{0, block_cells_}.moved(std::int64_t{block} * block_cells_).contains(mark.at[X]))
         continue;
-      const Type type = pass_.channels[mark.channel].type;
-      apply_site(type, mark.adds != 0, bytes(ports_[mark.channel].result) + std::ptrdiff_t{mark.at[X]} * size_of(type),
+      const Type type = pass_.channels[mark.channel_number].type;
+      apply_site(type, mark.adds != 0, bytes(ports_[mark.channel_number].result) + std::ptrdiff_t{mark.at[X]} * size_of(type),
                  launch_.series[level * launch_.sites.size() + mark.column]);
     }
   }

@@ -59,6 +59,10 @@ class OpenClDevice : public Device {
 
   std::shared_ptr<Program> compile(std::shared_ptr<const lower::Pass> pass, const lower::Schedule& schedule,
                                    bool cached_only) override {
+    // Not every driver can build two programs at once.
+    std::unique_lock turn(building_, std::defer_lock);
+    if (cached_only && !turn.try_lock()) return nullptr;
+    if (!cached_only) turn.lock();
     emit::OpenCl dialect = traits_.dialect();
     Owned<cl_kernel> kernel = build(*pass, schedule, dialect, cached_only);
     if (kernel && dialect.shuffles == Shuffles::sub_groups && !has_whole_sub_groups(kernel.get(), schedule.threads())) {
@@ -131,6 +135,7 @@ class OpenClDevice : public Device {
   Traits traits_;
   Hardware hardware_;
   KernelCache cache_;
+  std::mutex building_;
   Owned<cl_program> binary_;
   std::string binary_name_;
   std::string kernel_names_;

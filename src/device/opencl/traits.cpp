@@ -90,7 +90,7 @@ Hardware Traits::hardware(const Hardware& host) const {
     hardware.issue = host.issue;
     hardware.multipliers = std::numeric_limits<int>::max();
   }
-  if (shared) hardware.memory_bytes_per_s = host.memory_bytes_per_s;
+  if (shared || kind == Kind::cpu) hardware.memory_bytes_per_s = host.memory_bytes_per_s;
   return hardware;
 }
 
