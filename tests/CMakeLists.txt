@@ -1,14 +1,20 @@
 find_package(GTest REQUIRED)
 
+# add_run(NAME FOLDER FILTER [VARIABLE=VALUE...])
+function(add_run name folder filter)
+  add_test(NAME ${name} COMMAND ${folder}_tests --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache;${ARGN}")
+endfunction()
+
 # One program for each folder of tests.
 function(inspan_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
   target_include_directories(${folder}_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${folder}_tests SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
   target_compile_options(${folder}_tests PRIVATE -O1)
   target_link_libraries(${folder}_tests PRIVATE inspan fmt::fmt GTest::gmock GTest::gtest_main)
-  add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
+  add_run(${folder} ${folder} "-*OnOpenCl*")
 endfunction()
 
 inspan_tests(engine)
@@ -28,8 +34,20 @@ if(NOT INSPAN_SANITIZE)
   target_link_libraries(simulated_cuda PRIVATE inspan fmt::fmt)
   add_custom_command(TARGET simulated_cuda POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 ${simulated}/libnvrtc.so.12)
-  add_test(NAME simulated_gpu COMMAND properties_tests --gtest_filter=*OnGpu*)
-  add_test(NAME simulated_gpu_streams COMMAND engine_tests --gtest_filter=On/Streams.*cuda*)
-  set_tests_properties(simulated_gpu simulated_gpu_streams PROPERTIES ENVIRONMENT
-    "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache;LD_LIBRARY_PATH=${simulated};INSPAN_TEST_SEEDS=16")
+  add_run(simulated_gpu properties *OnGpu* LD_LIBRARY_PATH=${simulated} INSPAN_TEST_SEEDS=16)
+  add_run(simulated_gpu_streams engine On/Streams.*cuda* LD_LIBRARY_PATH=${simulated})
+
+  # The drivers' compilers are slow, so these take a seed for each way of working.
+  add_run(opencl properties *OnOpenCl* INSPAN_TEST_SEEDS=5)
+  find_library(OCLGRIND_ICD oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+  if(OCLGRIND_ICD)
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/oclgrind/oclgrind.icd ${OCLGRIND_ICD})
+  endif()
+  set(oclgrind OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/oclgrind/ OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1)
+  add_run(oclgrind properties *OnOpenCl*-*/3 INSPAN_TEST_SEEDS=5 ${oclgrind})
+  # Oclgrind 21.10 gets an optimised vector of equal truth values wrong.
+  add_run(oclgrind_fpga properties *OnOpenCl/3 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable ${oclgrind})
+  # It exits with 0 after a report.
+  set_tests_properties(oclgrind oclgrind_fpga PROPERTIES
+    FAIL_REGULAR_EXPRESSION "Kernel: ;OCLGRIND FATAL;runtime error detected")
 endif()

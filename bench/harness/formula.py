@@ -69,8 +69,9 @@ class Translator:
 class CTranslator(Translator):
     """Writes C statements on the type `real` into `lines`. Its values are the names that they define."""
 
-    def __init__(self, read: Callable[[int, Offset], str], precision: str, namespace: str = "") -> None:
-        suffix = "f" if precision == "float32" and not namespace else ""
+    def __init__(self, read: Callable[[int, Offset], str], precision: str, overloaded: str | None = None) -> None:
+        """`overloaded` is the namespace of functions that take either precision. Without it they are C's."""
+        namespace, suffix = overloaded or "", "f" if precision == "float32" and overloaded is None else ""
         functions: dict[str, Callable[..., str]] = {sign: f"{{}} {sign} {{}}".format for sign in ARITHMETIC}
         functions |= {name: f"{namespace}{name}{suffix}({{}})".format for name in ("exp", "sqrt", "cbrt")}
         super().__init__(read, {**functions, "number": "(real){!r}".format})

@@ -1,6 +1,7 @@
 """The command line of bench/run."""
 
 import argparse
+import os
 import re
 import shlex
 import subprocess
@@ -11,7 +12,7 @@ from .cases import load_cases
 from .chart import chart
 from .install import install
 from .measure import Measurement
-from .peers import PEERS
+from .peers import OPENCL_DEVICE, PEERS
 from .results import Results
 from .runner import ROOT, Runner, build_runner
 from .table import report, summary
@@ -22,7 +23,7 @@ def parser() -> argparse.ArgumentParser:
         prog="bench/run", description="Times Inspan beside its peers, and checks they agree."
     )
     add = parser.add_argument
-    add("--devices", default="cpu", metavar="LIST", help="Inspan's team (default: cpu); cuda:0 picks the GPU cases")
+    add("--devices", default="cpu", metavar="LIST", help="Inspan's team (default: cpu); a GPU picks the GPU cases")
     add("--cases", default="", metavar="REGEX", help="only cases whose GROUP:MEMBER:SHAPE:PRECISION:RULE matches")
     add("--peers", metavar="LIST", help=f"none, or some of {','.join(PEERS)} (default: those for the device)")
     add("--install", action="store_true", help="first install the peers under build/peers")
@@ -35,9 +36,9 @@ def parser() -> argparse.ArgumentParser:
     return parser
 
 
-def choose_peers(wanted: str | None, gpu: bool) -> list[str]:
+def choose_peers(wanted: str | None, kind: str) -> list[str]:
     if wanted is None:
-        return [name for name, peer in PEERS.items() if peer.gpu == gpu]
+        return [name for name, peer in PEERS.items() if peer.device == kind]
     names = [] if wanted == "none" else list(dict.fromkeys(wanted.split(",")))
     if unknown := [name for name in names if name not in PEERS]:
         raise LookupError(f"unknown peer '{unknown[0]}': use none, or some of {','.join(PEERS)}")
@@ -45,15 +46,16 @@ def choose_peers(wanted: str | None, gpu: bool) -> list[str]:
 
 
 def measure(options: argparse.Namespace) -> Results:
-    gpu = options.devices.startswith("cuda")
-    peers = choose_peers(options.peers, gpu)
+    runner = Runner((options.runner or build_runner()).resolve(), options.devices, ("--tune",) * options.tune)
+    device = runner.device()
+    kind, _, os.environ[OPENCL_DEVICE] = device["name"].partition(":")
+    gpu = kind == "cuda" or (kind == "opencl" and "own cores" not in device["problem"])
+    peers = choose_peers(options.peers, kind if kind in ("cuda", "opencl") else "cpu")
     cases = {case: group for case, group in load_cases(gpu).items() if re.search(options.cases, f"{group}:{case}")}
     if not cases:
         raise LookupError(f"no case matches '{options.cases}': see bench/cases.txt")
     if options.install:
         install(peers)
-    runner = Runner((options.runner or build_runner()).resolve(), options.devices, ("--tune",) * options.tune)
-    device = runner.device()
     groups = {str(case): group for case, group in cases.items()}
     results = Results(device["description"], shlex.join(["bench/run", *sys.argv[1:]]), peers, groups)
     options.json.parent.mkdir(parents=True, exist_ok=True)

@@ -89,8 +89,8 @@ std::string json(const Measurement& result) {
 void print_devices() {
   for (const auto& device : inspan::devices()) {
     if (!device.usable) continue;
-    fmt::print("{{\"name\": {}, \"description\": {}, \"memory_bytes\": {}}}\n", json(device.name),
-               json(device.description), device.memory_bytes);
+    fmt::print("{{\"name\": {}, \"description\": {}, \"memory_bytes\": {}, \"problem\": {}}}\n", json(device.name),
+               json(device.description), device.memory_bytes, json(device.problem));
   }
 }
 

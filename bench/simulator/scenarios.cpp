@@ -12,6 +12,10 @@ using Speed = decltype(Devices::speed);
 const Devices core{.rate = 1e6, .noise = 0.02};
 const Devices cpu{.rate = 7e6, .launch_seconds = 30e-6, .noise = 0.05};
 const Devices gpu{.rate = 200e6, .depth = 16, .launch_seconds = 25e-6, .link_bytes_per_s = 25e9, .noise = 0.003};
+// A laptop's cores and its integrated GPU, and a mid-range FPGA card.
+const Devices laptop{.rate = 3e6, .launch_seconds = 20e-6, .noise = 0.05, .bus_share = 0.35};
+const Devices igpu{.rate = 4e6, .depth = 8, .launch_seconds = 40e-6, .noise = 0.02, .bus_share = 0.55};
+const Devices fpga{.rate = 3.5e6, .depth = 24, .launch_seconds = 100e-6, .link_bytes_per_s = 3e9, .noise = 0.001};
 
 template <class Value>
 Devices with(Devices devices, Value Devices::*setting, std::type_identity_t<Value> value, auto... more) {
@@ -69,6 +73,24 @@ const std::vector<Example>& examples() {
       {{"GPU and CPU, 20 steps from the host", {cpu, gpu}, 20, 16384, 65536, true}, 0, 0},
       {{"two GPUs and a CPU", {cpu, with(gpu, &D::count, 2)}, 240'000}, 0.93, 12},
       {{"a slow member behind 1 GB/s", {with(cpu, &D::link_bytes_per_s, 1e9), gpu}, 240'000}, 0.96, 20},
+      {{"CPU and iGPU", {laptop, igpu}, 4000}, 0.92, 12},
+      {{"the same, wanting 1.4x their memory",
+        {with(laptop, &D::bus_share, 0.6), with(igpu, &D::bus_share, 0.8)},
+        4000},
+       0.9,
+       12},
+      {{"the same, each wanting all of it",
+        {with(laptop, &D::bus_share, 1, &D::rate, 3.9e6), with(igpu, &D::bus_share, 1)},
+        4000},
+       0.95,
+       12},
+      {{"the same, with the memory overrated 2x",
+        {with(laptop, &D::bus_share, 1, &D::rate, 3.9e6, &D::belief, 2), with(igpu, &D::bus_share, 1, &D::belief, 2)},
+        4000},
+       0.95,
+       30},
+      {{"CPU and FPGA behind 3 GB/s", {cpu, fpga}, 12'000, 16384, 65536, true}, 0.88, 12},
+      {{"the same, 100 steps from the host", {cpu, fpga}, 100, 16384, 65536, true}, 0, 1},
       {{"8 equal", {with(core, &D::count, 8)}, 5000}, 0.93, 8},
       {{"64 equal", {with(core, &D::count, 64)}, 10'000, 65536}, 0.88, 8},
       {{"64, from 1 to 100 in speed",

@@ -91,14 +91,31 @@ class Simulation {
            .halo_seconds = 2 * scenario_.row_bytes / copy_rate(device),
            .copies_aside = device.link_bytes_per_s > 0,
            .depth = device.depth,
-           .fixed_depth = device.link_bytes_per_s > 0});
+           .fixed_depth = device.link_bytes_per_s > 0,
+           .pools = device.bus_share > 0,
+           .bus_seconds = device.bus_share / device.rate / device.belief});
     }
     balancer_.calibrate(runners);
     return runners;
   }
 
+  /// All members pool, or none does.
+  bool pooled() const { return members_[0]->bus_share > 0; }
+
+  /// By how much members that want more than the memory gives are all slowed.
+  double crowding(const Split& split) const {
+    double bus = 0;
+    double slowest = 0;
+    for (const int m : plan::working(split)) {
+      const double seconds = static_cast<double>(split[m].size()) / members_[m]->rate;
+      bus += seconds * members_[m]->bus_share;
+      slowest = std::max(slowest, seconds);
+    }
+    return std::max(bus / slowest, 1.0);
+  }
+
   double row_seconds(int member, std::int64_t rows) const {
-    return copy_seconds(*members_[member], scenario_.row_bytes * static_cast<double>(rows));
+    return pooled() ? 0 : copy_seconds(*members_[member], scenario_.row_bytes * static_cast<double>(rows));
   }
 
   double bring_seconds_of(int member, Range rows) const {
@@ -153,11 +170,11 @@ class Simulation {
 
   void compute(Lane& lane, int sides, const plan::Orders& orders, std::int64_t steps, plan::Effort& effort) {
     const Devices& device = *members_[lane.member];
-    const bool borders_first = orders.sends_last != lane.member;
+    const bool borders_first = orders.sends_last != lane.member && !pooled();
     const auto launches = static_cast<double>(ceil_div(steps, device.depth));
     const auto own = static_cast<double>(orders.split[lane.member].size());
     const double repeated = sides * static_cast<double>(std::max<std::int64_t>(steps - device.depth, 0)) / 2;
-    const double work = (own + repeated) * static_cast<double>(steps) / device.rate +
+    const double work = (own + repeated) * static_cast<double>(steps) / device.rate * crowding(orders.split) +
                         (launches + (borders_first ? sides : 0)) * device.launch_seconds;
     const double start = lane.free;
     lane.free = finish(device, start, work * std::max(1 + device.noise * normal_(random_), 0.1), orders.split);
@@ -221,11 +238,14 @@ double ideal_seconds(const Scenario& scenario) {
   auto left = static_cast<double>(scenario.rows * scenario.steps);
   for (double time = 0;; time += slice_seconds) {
     double rate = 0;
+    double bus = 0;
     for (const Devices& kind : scenario.devices) {
+      bus += kind.count * kind.bus_share;
       if (time >= kind.ready_seconds)
         rate += kind.count * rate_alone(kind, scenario.rows) * speed_of(kind, time, {}) /
                 (1 + kind.stalls_per_s * kind.stall_seconds);
     }
+    rate /= std::max(bus, 1.0);
     if (rate * slice_seconds >= left) return time + left / rate;
     left -= rate * slice_seconds;
   }

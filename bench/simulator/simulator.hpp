@@ -23,6 +23,9 @@ struct Devices {
   double stall_seconds = 0;
   /// Its speed as a part of `rate`, at some time and under some split: throttling, or a shared resource.
   std::function<double(double, const inspan::plan::Split&)> speed{};
+  /// If not 0, it works in the same buffers as the others of which this is true, and at its rate takes this part of
+  /// their memory's bandwidth.
+  double bus_share = 0;
 };
 
 struct Scenario {
@@ -48,7 +51,8 @@ Result simulate(const Scenario& scenario, inspan::Balance balance, unsigned seed
 
 /// The time of the member that is fastest alone.
 double best_member_seconds(const Scenario& scenario, unsigned seed);
-/// The time if every member worked at its own speed throughout, and nothing had to be copied.
+/// The time if every member worked at its own speed throughout, and nothing had to be copied. Members that
+/// share their memory are slowed alike.
 double ideal_seconds(const Scenario& scenario);
 
 }  // namespace simulator

@@ -68,6 +68,7 @@ const Balancer::Standing& Balancer::standing(int member) const {
 
 void Balancer::calibrate(std::vector<Runner>& runners) const {
   for (int m = 0; m < count(runners); ++m) {
+    if (runners[m].pools) runners[m].rate_alone = runners[m].rate * standing(m).alone.factor();
     runners[m].rate *= pace(m, runners[m]).factor();
     // One that beats its model shows that the memory is faster than was thought.
     runners[m].bus_seconds = std::min(runners[m].bus_seconds, 1 / runners[m].rate);
@@ -254,6 +255,8 @@ Pace::News Balancer::learn_pace(const Orders& orders, int member, int borders, c
   standing.halos.observe(runner.halo_seconds * static_cast<double>(borders * steps), effort.copy_seconds);
   const double seconds = sum_of(rounds);
   const double expected = orders.step_seconds[member] * static_cast<double>(steps);
+  if (borders == 0 && runner.rate_alone > 0 && runner.compiled)
+    standing.alone.observe(expected * runner.rate / runner.rate_alone, seconds);
   standing.last_speed = seconds > 0 ? expected / seconds : 1;
   const Pace::News news = standing.pace.at(runner.compiled ? 1 : 0)
                               .observe(expected, seconds, jitter_of(rounds.first(steps / orders.round_steps)));
@@ -311,9 +314,13 @@ void Balancer::learn_waits(const Orders& orders, const Outcome& outcome, const s
 void Balancer::audit(const Orders& orders, double seconds) {
   constexpr double memory_seconds = 3;
   constexpr double tolerated_seconds = 5e-3;
+  constexpr double least_pooled_gain = 1.03;  // A rate alone is old news.
   const Members team = working(orders.split);
   // An epoch's expected times rest on the rates from before it.
-  const auto rate = [&](int m) { return orders.runners[m].rate * standings_[m].last_speed; };
+  const auto rate = [&](int m) {
+    return std::max(orders.runners[m].rate * standings_[m].last_speed,
+                    least_pooled_gain * orders.runners[m].rate_alone);
+  };
   const int fastest = std::ranges::max(team, {}, rate);
   const std::int64_t rows = orders.split.back().hi;
   const double alone = static_cast<double>(rows) * static_cast<double>(orders.steps) / rate(fastest);

@@ -65,6 +65,7 @@ class Balancer {
  private:
   struct Standing {
     std::array<Pace, 2> pace;  ///< Interpreted and compiled.
+    Pace alone;
     Pace halos;
     Mean drag;
     /// The time that it made the team wait in a surprising epoch, until the next shows whether its speed has changed.

@@ -114,10 +114,15 @@ std::vector<Members> Sharing::candidates(const Split& current) const {
 /// Whether noise could explain the difference.
 bool Sharing::is_near(const Split& current, const Split& wanted) const {
   const double fastest = fastest_rate(working(wanted));
+  // A steady member's share moves with the others' rates.
+  double doubtful_rows = 0;
+  for (int m = 0; m < count(wanted); ++m) doubtful_rows += runners_[m].doubt * size_of(wanted[m]);
   for (int m = 0; m < count(wanted); ++m) {
     if (current[m].empty() != wanted[m].empty()) return false;
     if (wanted[m].empty()) continue;
-    const double tolerance = runners_[m].doubt * (count(wanted) > 2 ? 1.5 : 0.75) + margin(m, fastest) / 3;
+    const double others = (doubtful_rows - runners_[m].doubt * size_of(wanted[m])) / static_cast<double>(terms_.rows);
+    const double tolerance =
+        std::max(runners_[m].doubt, others) * (count(wanted) > 2 ? 1.5 : 0.75) + margin(m, fastest) / 3;
     const auto rounding = static_cast<double>(granule_of(terms_.rows));
     if (std::abs(size_of(current[m]) - size_of(wanted[m])) > tolerance * size_of(wanted[m]) + rounding) return false;
   }

@@ -23,8 +23,9 @@ struct Runner {
   double bus_seconds = 0;  ///< For which a row and step hold the memory that it shares with others.
 
   // What only measuring tells.
-  double doubt = 0;  ///< By what part of itself the rate may well be off.
-  double drag = 0;   ///< By what part its lateness lengthens a team's time.
+  double doubt = 0;       ///< By what part of itself the rate may well be off.
+  double drag = 0;        ///< By what part its lateness lengthens a team's time.
+  double rate_alone = 0;  ///< Of one that pools, which may be slower beside the others.
 };
 
 /// What a team has to do, and what working together costs it.

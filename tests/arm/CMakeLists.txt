@@ -12,3 +12,5 @@ target_compile_features(properties_tests PRIVATE cxx_std_20)
 target_compile_options(properties_tests PRIVATE -ffp-contract=off -Wno-psabi)
 target_compile_definitions(properties_tests PRIVATE FMT_HEADER_ONLY)
 target_include_directories(properties_tests PRIVATE ${root}/include ${root}/src ${googletest} ${googletest}/include)
+# After the cross compiler's own headers.
+target_compile_options(properties_tests PRIVATE -idirafter /usr/include)

@@ -9,7 +9,7 @@ def test_version():
     assert re.fullmatch(r"inspan \d+\.\d+\.\d+\n", run("--version"))
 
 
-@pytest.mark.parametrize("command", ["", "devices", "heat", "denoise"])
+@pytest.mark.parametrize("command", ["", "devices", "bench", "heat", "denoise", "emit heat", "emit denoise"])
 def test_the_manual_has_every_flag_of_the_help(command):
     flags = set(re.findall(r"--[a-z-]+", run(f"{command} --help")))
     assert len(flags) > 1

@@ -76,7 +76,7 @@ class Faults : public testing::TestWithParam<Scene> {};
 
 TEST_P(Faults, AtAnyOperationLeaveTheBitsOfAnUndisturbedJob) {
   const Scene& scene = GetParam();
-  if (scene.options.devices.ends_with("cuda:0") && !has_gpu()) GTEST_SKIP() << "no usable cuda:0";
+  if (const std::string name = absent_from(scene.options.devices); !name.empty()) GTEST_SKIP() << "no usable " << name;
   int operations = 0;
   for (bool failed = true; failed; operations += scene.stride) {
     SCOPED_TRACE(operations);
@@ -93,12 +93,15 @@ TEST_P(Faults, AtAnyOperationLeaveTheBitsOfAnUndisturbedJob) {
 
 INSTANTIATE_TEST_SUITE_P(
     In, Faults,
-    testing::Values(Scene{"a_pair", {.devices = "interpreter,interpreter", .shares = {1, 2}}},
-                    Scene{"a_pair_once", {.devices = "interpreter,interpreter", .shares = {1, 2}}, false},
-                    Scene{"a_pair_with_new_backups", {.devices = "interpreter,interpreter", .shares = {1, 2}}, true, 0},
-                    Scene{"the_only_worker", {.devices = "interpreter,interpreter", .shares = {0, 1}}},
-                    Scene{"compiled_code", {.devices = "cpu,interpreter,cpu", .balance = Balance::equal}, true, 10, 7},
-                    Scene{"a_cuda_gpu", {.devices = "cpu,cuda:0", .shares = {1, 2}}, true, 10, 13}),
+    testing::Values(
+        Scene{"a_pair", {.devices = "interpreter,interpreter", .shares = {1, 2}}},
+        Scene{"a_pair_once", {.devices = "interpreter,interpreter", .shares = {1, 2}}, false},
+        Scene{"a_pair_with_new_backups", {.devices = "interpreter,interpreter", .shares = {1, 2}}, true, 0},
+        Scene{"the_only_worker", {.devices = "interpreter,interpreter", .shares = {0, 1}}},
+        Scene{"compiled_code", {.devices = "cpu,interpreter,cpu", .balance = Balance::equal}, true, 10, 7},
+        Scene{
+            "an_opencl_device", {.devices = "cpu,opencl:0", .shares = {1, 1}, .wait_for_compiler = true}, true, 10, 5},
+        Scene{"a_cuda_gpu", {.devices = "cpu,cuda:0", .shares = {1, 2}}, true, 10, 13}),
     testing::PrintToStringParamName());
 
 TEST(Recovery, TwoMembersFailOneAfterTheOther) {

@@ -67,20 +67,25 @@ inline Array<float> heated(const Shape& shape, std::int64_t steps, float rate = 
   return u;
 }
 
-inline bool has_gpu() {
-  static const bool found = [] {
-    const std::vector<DeviceStatus> all = devices();
-    return std::any_of(all.begin(), all.end(),
-                       [](const auto& device) { return device.name == "cuda:0" && device.usable; });
-  }();
-  return found;
+inline bool is_usable(std::string_view name) {
+  static const std::vector<DeviceStatus> all = devices();
+  return std::ranges::any_of(all, [&](const auto& device) { return device.name == name && device.usable; });
+}
+inline bool has_gpu() { return is_usable("cuda:0"); }
+
+/// The device that a list needs and this machine lacks, if any.
+inline std::string absent_from(const std::string& list) {
+  for (const char* name : {"cuda:0", "opencl:0"}) {
+    if (list.find(name) != std::string::npos && !is_usable(name)) return name;
+  }
+  return "";
 }
 
 /// Runs a test on each of some lists of devices.
 class OnDevices : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    if (uses_gpu() && !has_gpu()) GTEST_SKIP() << "no usable cuda:0";
+    if (const std::string name = absent_from(GetParam()); !name.empty()) GTEST_SKIP() << "no usable " << name;
   }
   static bool uses_gpu() { return GetParam().find("cuda") != std::string::npos; }
   static int members() { return 1 + static_cast<int>(std::count(GetParam().begin(), GetParam().end(), ',')); }

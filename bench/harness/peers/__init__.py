@@ -16,6 +16,7 @@ DPCPP = FOLDER / "dpcpp"
 CACHE = FOLDER / "cache"
 CORES = len(os.sched_getaffinity(0))
 SMALL_CELLS = 2**19  # Below this a CPU peer tries one core too.
+OPENCL_DEVICE = "INSPAN_BENCH_OPENCL"  # The variable that holds the number of Inspan's OpenCL device.
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ Variants = dict[str, Callable[[], Run]]
 @dataclass(frozen=True)
 class Peer:
     title: str
-    gpu: bool
+    device: str  # The kind that it runs on.
     module: str  # The Python module that it needs.
     packages: tuple[str, ...]  # From PyPI.
     members: tuple[str, ...] = ()  # Empty for all.
@@ -43,11 +44,12 @@ class Peer:
 
 
 PEERS = {
-    "openmp": Peer("OpenMP", False, "numpy", ("numpy",), program="gcc"),
-    "devito": Peer("Devito", False, "devito", ("devito",), program="gcc", processes=2),
-    "halide": Peer("Halide", False, "halide", ("halide", "numpy"), processes=2),
-    "sycl": Peer("SYCL", False, "numpy", ("numpy",), ("heat1d", "heat2d", "heat3d", "brightness"), "icpx"),
-    "torch": Peer("torch.compile", True, "torch", ("torch", "numpy"), processes=10, lazy=True),
-    "jax": Peer("JAX", True, "jax", ("jax[cuda13]",), processes=3),
-    "cuda": Peer("CUDA", True, "cupy", ("cupy-cuda13x",), processes=3),
+    "openmp": Peer("OpenMP", "cpu", "numpy", ("numpy",), program="gcc"),
+    "devito": Peer("Devito", "cpu", "devito", ("devito",), program="gcc", processes=2),
+    "halide": Peer("Halide", "cpu", "halide", ("halide", "numpy"), processes=2),
+    "sycl": Peer("SYCL", "cpu", "numpy", ("numpy",), ("heat1d", "heat2d", "heat3d", "brightness"), "icpx"),
+    "torch": Peer("torch.compile", "cuda", "torch", ("torch", "numpy"), processes=10, lazy=True),
+    "jax": Peer("JAX", "cuda", "jax", ("jax[cuda13]",), processes=3),
+    "cuda": Peer("CUDA", "cuda", "cupy", ("cupy-cuda13x",), processes=3),
+    "opencl": Peer("Plain OpenCL", "opencl", "pyopencl", ("pyopencl",)),
 }

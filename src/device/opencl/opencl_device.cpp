@@ -108,19 +108,25 @@ class OpenClDevice : public Device {
 
   Owned<cl_kernel> build(const lower::Pass& pass, const lower::Schedule& schedule, const emit::OpenCl& dialect,
                          bool cached_only) const {
-    Owned<cl_program> program = binary_;
-    if (!program) {
-      const std::string text = emit::opencl_source(pass, schedule, dialect);
-      const std::string options = traits_.options(pass, schedule);
-      const std::string key =
-          fmt::format("{} {} {} {}\n{}", traits_.platform, traits_.name, traits_.driver_version, options, text);
-      const auto binary = cache_.fetch(key, !cached_only,
-                                       [&] { return binary_of((program = context_->compile(text, options)).get()); });
-      if (!binary) return nullptr;
-      if (!program) program = context_->load(*binary, options);
-    }
+    const Owned<cl_program> program = binary_ ? binary_
+                                              : program_of(emit::opencl_source(pass, schedule, dialect),
+                                                           traits_.options(pass, schedule), cached_only);
+    if (!program) return nullptr;
     return create("loading a kernel", cl().ReleaseKernel, cl().CreateKernel, program.get(),
                   emit::opencl_kernel_name(pass, schedule, dialect).c_str());
+  }
+
+  Owned<cl_program> program_of(const std::string& text, const std::string& options, bool cached_only) const {
+    const std::string key =
+        fmt::format("{} {} {} {}\n{}", traits_.platform, traits_.name, traits_.driver_version, options, text);
+    try {
+      if (const auto binary = cache_.load(key)) return context_->load(*binary, options);
+    } catch (const Error&) {  // NOLINT(*-empty-catch): a driver's settings can make it refuse its own binary
+    }
+    if (cached_only) return nullptr;
+    Owned<cl_program> program = context_->compile(text, options);
+    cache_.store(key, binary_of(program.get()));
+    return program;
   }
 
   bool has_whole_sub_groups(cl_kernel kernel, std::size_t threads) const {
