@@ -32,7 +32,8 @@ constexpr std::string_view interface = R"(#define GLOBAL __global
 #define origin(slot) (array##slot + a.arrays[slot].origin)
 )";
 
-// OpenCL's operators serve scalars and vectors alike. LANES is empty for scalars.
+// OpenCL's operators serve scalars and vectors alike. LANES is empty for scalars. A loose vector need not be aligned;
+// PoCL would cut a vload into pieces.
 constexpr std::string_view arithmetic = R"(#define INLINE static inline __attribute__((always_inline))
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
@@ -53,6 +54,8 @@ constexpr std::string_view arithmetic = R"(#define INLINE static inline __attrib
 #define rising_under(room, limit) ((room) + IOTA < (limit))
 #define falling_under(room, limit) ((room) - IOTA < (limit))
 #define ramp(x) ((x) + convert(IOTA, i64))
+#define loose(T, p) ((struct __attribute__((packed)) { T cells; }*)(p))->cells
+#define far_loose(T, p) ((GLOBAL struct __attribute__((packed)) { T cells; }*)(p))->cells
 #define ex2_approx native_exp2
 #define lg2_approx native_log2
 #define rcp_approx native_recip

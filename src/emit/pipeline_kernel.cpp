@@ -145,7 +145,7 @@ class PipelinePrinter {
   std::string load(const Channel& channel, const std::string& address) const {
     if (walk_.shifts && channel.input.offset[X] == 0)
       return fmt::format("*(GLOBAL const {}*)({})", type_name(channel.type), address);
-    return fmt::format("vload{}(0, {})", cells_, address);
+    return fmt::format("far_loose({}, {})", type_name(channel.type), address);
   }
 
   void print_prefetch(const std::string& address, int slot, bool writing) {
@@ -197,7 +197,7 @@ class PipelinePrinter {
       text_("if (due{} && column >= tile.stored[2][0] && column + {} <= tile.stored[2][1] && {}) {{", c,
             pass_.rank == 1 ? cells_ : 1, is_written(walk_.schedule, channel));
       walk_.shifts ? text_("*(GLOBAL {}*)({}) = {};", type_name(channel.type), to, value)
-                   : text_("vstore{}({}, 0, {});", cells_, value, to);
+                   : text_("far_loose({}, {}) = {};", type_name(channel.type), to, value);
       if (pass_.rank > 1) return text_.line("}");
     }
     text_("{}if (due{} && column + {} > tile.stored[2][0] && column < tile.stored[2][1]) {{",

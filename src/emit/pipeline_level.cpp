@@ -27,7 +27,7 @@ class LevelPrinter : GpuPrinter {
       }
       text_("{} = {};", walk_.shifts ? fmt::format("line{}[level][0]", stage) : line(stage, 0, 0), value(stage, {}));
     }
-    text_.line("if (level < depth) {");
+    text_.line(walk_.shifts ? "if (level < depth) {" : "{");
     for (int c = 0; c < count(pass_.channels); ++c) {
       if (pass_.channels[c].exit >= 0) text_("c{} = {};", c, value(pass_.channels[c].exit, {}));
     }
@@ -53,6 +53,12 @@ class LevelPrinter : GpuPrinter {
 
   std::string tap(const ir::Node& node, Cell /*cell*/) override {
     if (node.offset[X] % cells_ == 0) return vector(node, node.offset[X] / cells_);
+    // A load that straddles a fresh store would wait for it.
+    if (!walk_.shifts && (node.offset[Z] != 0 || node.offset[Y] != 0)) {
+      return named(node.type,
+                   fmt::format("loose({}, ({}*)&{} + {})", type_name(node.type), scalar_name(node.type),
+                               line(node.slot, node.offset[Z], node.offset[Y] * walk_.pitch()), node.offset[X]));
+    }
     std::vector<std::string> lanes;
     for (int cell = node.offset[X]; count(lanes) < cells_; ++cell)
       lanes.push_back(

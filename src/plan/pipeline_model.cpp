@@ -100,13 +100,15 @@ class PipelineModel : public Model {
         (interior_.operations + interior_.shifts + interior_.rows_read) / hardware_.issue + 0.3 * interior_.depth;
     if (shifts_) return ends + schedule.depth * level + static_cast<double>(bytes(schedule, schedule.depth)) / 16;
     const bool near = 5 * bytes(schedule, steps) <= 4 * hardware_.cache_bytes[0];
-    const double row_start = 20.0 * count(pass_.channels) * schedule.cells / schedule.width;
+    // The processor's own prefetching starts afresh with each piece of a row.
+    const double row_start = (pass_.rank == 3 ? 250.0 : 40.0) * count(pass_.channels) * schedule.cells / schedule.width;
     return ends + row_start + steps * (level + (near ? 0 : interior_.rows_read));
   }
 
   bool fits(const Schedule& schedule) const {
     constexpr std::int64_t most_stack_bytes = 1 << 20;
-    constexpr double most_compiled_operations = 400;
+    // A processor overlaps two turns of the loop only if both fit its window of instructions.
+    constexpr double most_compiled_operations = 150;
     if (overlap(X, schedule.depth, schedule.cells) + 2 * schedule.cells > schedule.width ||
         overlap(Y, schedule.depth, 1) >= schedule.height ||
         emit::gpu_argument_bytes(pass_, schedule.depth) > emit::gpu_most_argument_bytes)

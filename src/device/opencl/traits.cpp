@@ -82,12 +82,13 @@ Hardware Traits::hardware(const Hardware& host) const {
   if (kind == Kind::fpga) describe_fpga(hardware);
   if (kind == Kind::cpu) {
     hardware.style = Style::rings;
-    hardware.row_alignment = hardware.threads.lanes = vector_lanes;
+    // Two of the processor's vectors at a time hide some of each other's latency.
+    hardware.row_alignment = hardware.threads.lanes = std::min(2 * vector_lanes, 16);
     hardware.cache_bytes = host.cache_bytes;
   }
   if (kind != Kind::gpu && on_hosts_cores) {
     hardware.hertz = host.hertz;
-    hardware.issue = host.issue;
+    hardware.issue = host.issue * vector_lanes / hardware.threads.lanes;
     hardware.multipliers = std::numeric_limits<int>::max();
   }
   if (shared || kind == Kind::cpu) hardware.memory_bytes_per_s = host.memory_bytes_per_s;
