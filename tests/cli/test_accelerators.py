@@ -80,7 +80,7 @@ def test_emit_writes_each_language(target, word):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("", "heat"),
+        ("", "subcommand"),
         ("heat --rank 4", "1 to 3"),
         ("heat --multipliers 2", "too large"),
         ("heat --target c --on-chip 1M", "for --target fpga"),

@@ -58,7 +58,7 @@ class FaultyDevice : public device::Device {
   }
   /// A copy that fails leaves rubbish.
   void copy(device::Queue queue, const device::Copy& copy) override {
-    const bool spoils = copy.way == device::Copy::Way::to_host || hardware_.style != device::Style::warps;
+    const bool spoils = copy.way == device::Copy::Way::to_host || inner_->hardware().host_memory;
     if (copy.rows > 0 && left_ == 0 && spoils) std::memset(copy.to, 0x5b, copy.row_bytes);
     operate();
     if (copy.way == device::Copy::Way::to_host) downloaded_ += copy.rows * copy.row_bytes;
