@@ -160,6 +160,7 @@ void declare_denoise(CLI::App& app, DenoiseCommand& denoise) {
   flags.value("--steps", "N", options.steps, parse_count, "Time steps");
   flags.value("--dt", "T", options.dt, parse_number, "The time step");
   flags.value("--kappa", "K", options.kappa, parse_number, "perona-malik: the edge threshold, in the image's units");
+  flags.value("--spacing", "LIST", options.spacing, parse_numbers, "perona-malik: between cells, such as 2,0.5,0.5");
   flags.value("--chroma-steps", "N", options.chroma_steps, parse_count, "brightness: time steps for the colour");
   Flags(app, "Input")
       .value("--axes", "LETTERS", denoise.axes, parse_text,

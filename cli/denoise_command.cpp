@@ -2,8 +2,8 @@
 
 #include "commands.hpp"
 #include "inspan/error.hpp"
+#include "inspan/summary.hpp"
 #include "job.hpp"
-#include "units.hpp"
 
 namespace inspan::cli {
 namespace {

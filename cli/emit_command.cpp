@@ -3,7 +3,7 @@
 #include "commands.hpp"
 #include "inspan/error.hpp"
 #include "inspan/output_file.hpp"
-#include "units.hpp"
+#include "inspan/summary.hpp"
 
 namespace inspan::cli {
 namespace {

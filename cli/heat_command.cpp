@@ -6,11 +6,6 @@
 namespace inspan::cli {
 namespace {
 
-/// The narrower type that holds every such sample exactly, or as nearly as any does.
-Type precision_for(Sample sample) {
-  return sample == Sample::float32 || size_of(sample) < 4 ? Type::float32 : Type::float64;
-}
-
 /// The memory, in grids, below which a grid stays on the disk. A file of another type takes room while it is read, and
 /// a GPU's driver while it runs.
 constexpr double least_room = 3;

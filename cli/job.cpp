@@ -4,11 +4,11 @@
 
 #include "inspan/error.hpp"
 #include "inspan/output_file.hpp"
+#include "inspan/summary.hpp"
 #include "json.hpp"
 #include "outputs.hpp"
 #include "progress_bar.hpp"
 #include "summary.hpp"
-#include "units.hpp"
 
 namespace inspan::cli {
 namespace {
@@ -72,7 +72,7 @@ void solve_all(Team& team, std::vector<Item>& items, const Solver& solver, Progr
     if (!flags.quiet) fmt::print("{}", describe_item(item));
   }
   checkpoint.finish();
-  if (!flags.quiet) fmt::print("{}", describe_report(total_report(items)));
+  if (!flags.quiet) fmt::print("{}", describe(total_report(items)));
 }
 
 }  // namespace

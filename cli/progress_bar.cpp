@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "units.hpp"
+#include "inspan/summary.hpp"
 
 namespace inspan::cli {
 namespace {

@@ -10,8 +10,6 @@ namespace inspan::cli {
 
 /// How the input was read, the parameters, and where the result went.
 std::string describe_item(const Item& item);
-/// The time, the rate and each device's part.
-std::string describe_report(const Report& report);
 std::string describe_plans(const std::vector<Item>& items);
 std::string describe_devices(const std::vector<DeviceStatus>& devices);
 /// Under a heading if it is the first of its job. A team is compared with the lines before it.

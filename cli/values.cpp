@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -58,22 +57,6 @@ Shape parse_size(std::string_view text) {
   for (const std::string_view part : split(text, "xX")) shape.push_back(convert<std::int64_t>(part).value_or(0));
   if (shape.size() > max_rank || std::ranges::min(shape) < 1) refuse(text, "1 to 3 positive extents such as 480x640");
   return shape;
-}
-
-std::int64_t parse_bytes(std::string_view text) {
-  constexpr std::string_view prefixes = "kmgt";
-  constexpr double most_bytes = 1e18;
-  const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
-  std::string unit;
-  for (const unsigned char letter : text.substr(end)) {
-    if (letter != ' ') unit += static_cast<char>(std::tolower(letter));
-  }
-  if (unit.ends_with('b')) unit.pop_back();
-  const double base = unit.size() == 2 && unit.back() == 'i' ? (unit.pop_back(), 1024) : 1000;
-  const std::size_t power = unit.size() == 1 ? prefixes.find(unit[0]) + 1 : 0;
-  const double bytes = convert<double>(text.substr(0, end)).value_or(0) * std::pow(base, power);
-  if ((power == 0 && !unit.empty()) || bytes < 1 || bytes > most_bytes) refuse(text, "a size such as 2G or 500M");
-  return static_cast<std::int64_t>(bytes);
 }
 
 std::string parse_text(std::string_view text) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "inspan/summary.hpp"
 #include "inspan/types.hpp"
 
 namespace inspan::cli {
@@ -17,8 +18,6 @@ double parse_number(std::string_view text);
 std::vector<double> parse_numbers(std::string_view text);
 /// "480x640"
 Shape parse_size(std::string_view text);
-/// "2G", "1.5 GB", "512m" or "4GiB". A bare K, M, G or T is a power of 1,000.
-std::int64_t parse_bytes(std::string_view text);
 /// Anything but nothing, which is what an unset shell variable gives.
 std::string parse_text(std::string_view text);
 

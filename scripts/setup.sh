@@ -5,6 +5,8 @@ root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd -P)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 build_packages=(g++ gcc cmake ninja-build libfmt-dev libxxhash-dev libpng-dev libcli11-dev nlohmann-json3-dev
   opencl-c-headers)
+python_packages=(python3 python3-dev python3-venv)
+venv=$root/build/venv
 
 # install_packages NAME...
 # Where there is no apt this does nothing, and CMake names what is missing.
@@ -24,6 +26,13 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get -qq -o DPkg::Lock::Timeout=120 install --no-install-recommends "${missing[@]}"
 } </dev/null >&2
+
+install_venv() {
+  cmp -s "$root/scripts/requirements.txt" "$venv/requirements.txt" && return 0
+  python3 -m venv --clear "$venv"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$root/scripts/requirements.txt"
+  cp "$root/scripts/requirements.txt" "$venv"
+} >&2
 
 # configure FOLDER [CMAKE_OPTION...]
 # With no options, a folder that is configured already is left as it is.

@@ -30,11 +30,15 @@ class AnyArray {
   const Shape& shape() const;
   std::int64_t size() const;
   bool in_memory() const;
+  /// Whether the host has its present values, so that reading them copies nothing.
+  bool on_host() const;
 
   /// The cells in C order, to read. The pointer is good until the next run that uses the array.
   const void* read_bytes() const;
   /// The same, to read and change. The devices drop their copies.
   void* write_bytes();
+  /// Brings the cells home, and frees its buffers on the devices.
+  void leave_devices();
   /// Gives the array's rows as they are when it is called, without loading one that is not in memory.
   RowSource rows() const;
   /// Shows all rows in order: at once, or a few at a time if the array is not in memory.

@@ -40,6 +40,9 @@ struct DenoiseOptions {
   std::optional<Type> precision{};
   /// The solver is one task of it.
   Checkpoint checkpoint{};
+  /// Perona-Malik only: the distance between cells on each axis of space. By default 1. `dt` is in its unit squared,
+  /// and `kappa` is a difference over the least of them.
+  std::vector<double> spacing{};
 };
 
 /// Denoises every frame and channel in place, and leaves alpha as it is.

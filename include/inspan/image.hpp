@@ -30,6 +30,10 @@ enum class Sample : std::uint8_t {
 constexpr bool is_float(Sample sample) { return sample >= Sample::float16; }
 int size_of(Sample sample);
 std::string_view name_of(Sample sample);
+/// The narrower floating type that holds every such sample exactly, or as nearly as any does.
+inline Type precision_for(Sample sample) {
+  return sample == Sample::float32 || size_of(sample) < 4 ? Type::float32 : Type::float64;
+}
 
 /// A piece of a file's metadata, which is written back if the output has the same format.
 struct Tag {
@@ -120,6 +124,8 @@ void write_rows(const std::filesystem::path& path, Type type, const Shape& shape
 ImageInfo read_grid_info(const std::filesystem::path& path);
 /// The info of a single grid.
 ImageInfo grid_info(Type type, const Shape& shape);
+/// The info of an array whose axes are named or guessed as read_info does it.
+ImageInfo array_info(Sample sample, const Shape& shape, std::string_view axes = {});
 
 /// Throws InputError if the path's format cannot hold such an image, or the path cannot be written.
 void require_writable(const std::filesystem::path& path, const ImageInfo& info);

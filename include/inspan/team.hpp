@@ -165,6 +165,14 @@ class Team {
   /// rate of their links, with no help from the cores. It opens the team's GPUs, and without any does nothing.
   void pin(const AnyArray& array);
 
+  // To trade with other libraries on an NVIDIA GPU, such as "cuda:0", which must be a member. The cells are in C order
+  // in its primary context, and never visit the host. Both wait for the default stream, and end before they return.
+
+  AnyArray copy_from_gpu(const std::string& gpu, Type type, const void* cells, Shape shape);
+  /// Copies to `cells` if they are given. Otherwise the result may be the array's own buffer, which its next run
+  /// changes.
+  std::shared_ptr<void> cells_on_gpu(const std::string& gpu, const AnyArray& array, void* cells = nullptr);
+
   /// Announces a job of several runs, so that progress covers them all and devices are readied for the whole.
   void expect(double cell_updates);
 

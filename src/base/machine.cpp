@@ -106,6 +106,7 @@ void run_on(const std::vector<int>& cores) {
 }
 
 int current_core() { return sched_getcpu(); }
+int process_id() { return getpid(); }
 
 std::optional<int> core_quota() {
   std::optional<int> cores;

@@ -24,6 +24,7 @@ std::vector<int> allowed_cores();
 std::optional<int> core_quota();
 void run_on(const std::vector<int>& cores);
 int current_core();
+int process_id();
 
 std::string processor_name();
 /// Of one core's data cache at level 1, 2 or 3; 0 if unknown.

@@ -186,6 +186,9 @@ class Device {
   /// Holds later work on the queue until an event of this device has passed. It does not block the caller.
   virtual void wait(Queue queue, const Event& event) = 0;
 
+  /// Blocks until what other libraries have queued on the device's default stream is done.
+  virtual void finish_default_stream() {}
+
   /// Why it gets no more work; empty while it does.
   std::string loss() const {
     const std::lock_guard lock(losing_);

@@ -20,6 +20,13 @@ constexpr const char* spellings =
 
 std::atomic<bool> started{false};
 
+/// A driver's threads and locks do not survive a fork.
+void claim_drivers() {
+  static std::atomic<int> owner{0};
+  if (int first = 0; !owner.compare_exchange_strong(first, system::process_id()) && first != system::process_id())
+    throw Error("this process was forked from one that had started the drivers; spawn it instead");
+}
+
 int number(std::string_view text) {
   int value = -1;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
@@ -68,6 +75,7 @@ class Accelerator {
 };
 
 std::shared_ptr<Device> open_cuda(const std::string& name) {
+  claim_drivers();
   const Accelerator wanted(name);
   wanted.refuse_other_words();
   std::shared_ptr<Device> gpu = cuda::open(name, wanted.ordinal, wanted.tiles);
@@ -78,6 +86,7 @@ std::shared_ptr<Device> open_cuda(const std::string& name) {
 /// The further words make a device pose as another kind, so that one driver can test every path.
 std::shared_ptr<Device> open_opencl(const std::string& name, const std::string& binary) {
   using Kind = opencl::Traits::Kind;
+  claim_drivers();
   Accelerator wanted(name);
   const std::vector<opencl::Traits> all = opencl::survey();
   if (wanted.ordinal >= count(all))
@@ -129,7 +138,8 @@ class Census {
     });
     if (!members.empty()) vendors_served_.insert(nvidia);
     if (with_opencl) noting_failure("opencl", [&] { add_opencl(); });
-    for (const std::string& problem : thorough ? opencl::broken_drivers() : std::vector<std::string>{})
+    if (!thorough) return;
+    for (const std::string& problem : opencl::broken_drivers())
       statuses.push_back({.name = "opencl", .problem = problem});
   }
 
@@ -139,6 +149,7 @@ class Census {
  private:
   void noting_failure(const std::string& name, const std::function<void()>& action) {
     try {
+      claim_drivers();
       action();
     } catch (const Error& error) {
       statuses.push_back({.name = name, .problem = error.what()});

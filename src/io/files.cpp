@@ -66,10 +66,16 @@ std::string suggested_axes(const Shape& shape) {
     if (shape.back() == 4) return space_axes(rank - 1) + 'a';
   }
   if (rank > max_rank) {
-    throw InputError(fmt::format("the file does not say what the axes of {} are; name them, as in axes '{}'",
-                                 to_string(shape), rank == 4 ? "tzyx" : "tzyxc"));
+    throw InputError(fmt::format("nothing says what the axes of {} are; name them, as in axes '{}'", to_string(shape),
+                                 rank == 4 ? "tzyx" : "tzyxc"));
   }
   return space_axes(rank);
+}
+
+void name_axes(ImageInfo& info, std::string_view axes) {
+  info.axes = axes.empty() ? suggested_axes(info.shape) : axes;
+  info.alpha = info.axes.find('a') != std::string::npos;
+  std::ranges::replace(info.axes, 'a', 'c');
 }
 
 /// An open file of any format.
@@ -85,9 +91,7 @@ class ImageFile {
     return naming_the_file([&] {
       ImageInfo info = reader_->info();
       if (info.axes.empty()) {
-        info.axes = axes.empty() ? suggested_axes(info.shape) : axes;
-        info.alpha = info.axes.find('a') != std::string::npos;
-        std::ranges::replace(info.axes, 'a', 'c');
+        name_axes(info, axes);
       } else if (!axes.empty() && axes != info.axes) {
         throw InputError(fmt::format("its axes are '{}', not '{}'", info.axes, axes));
       }
@@ -247,6 +251,12 @@ ImageInfo read_grid_info(const Path& path) { return ImageFile(path).grid_info();
 ImageInfo grid_info(Type type, const Shape& shape) {
   if (shape.size() > max_rank) throw InputError(fmt::format("a grid has 1 to 3 axes, unlike {}", to_string(shape)));
   return {.sample = sample_of(type), .shape = shape, .axes = space_axes(shape.size())};
+}
+
+ImageInfo array_info(Sample sample, const Shape& shape, std::string_view axes) {
+  ImageInfo info{sample, shape};
+  name_axes(info, axes);
+  return info;
 }
 
 void require_writable(const Path& path, const ImageInfo& info) {

@@ -54,6 +54,7 @@ const Shape& AnyArray::shape() const { return storage_->shape(); }
 std::int64_t AnyArray::size() const { return cell_count(shape()); }
 
 bool AnyArray::in_memory() const { return storage_->in_memory(); }
+bool AnyArray::on_host() const { return storage_->at_home() != nullptr; }
 
 const void* AnyArray::read_bytes() const {
   storage_->set_last_used_by_host(true);
@@ -64,6 +65,11 @@ void* AnyArray::write_bytes() {
   read_bytes();
   storage_->forget_copies();
   return storage_->bring_home();
+}
+
+void AnyArray::leave_devices() {
+  storage_->leave_devices();
+  storage_->set_last_used_by_host(true);
 }
 
 RowSource AnyArray::rows() const { return std::bind_front(&runtime::Storage::read_rows, storage_); }

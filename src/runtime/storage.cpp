@@ -145,6 +145,30 @@ void Storage::pin(Device& device) {
   if (auto pin = device.pin(host_.get(), bytes())) pins_.push_back(std::move(pin));
 }
 
+void Storage::copy_from(const std::shared_ptr<Device>& device, const std::byte* cells) {
+  if (bytes() == 0) return;
+  Slab slab = empty_slab(device, aligned({0, rows()}));
+  slab.front = allocate(*device, bytes_of(slab));
+  slab.valid = {0, rows()};
+  copy_now(*device, copy(Way::within, at(slab, 0), dense(const_cast<std::byte*>(cells)), rows()));
+  slabs_ = {slab};
+  host_valid_ = last_used_by_host_ = false;
+}
+
+std::shared_ptr<std::byte> Storage::dense_on(const std::shared_ptr<Device>& device, std::byte* cells) {
+  if (bytes() == 0) return nullptr;
+  if (!in_memory()) load();
+  std::vector<double> seconds(1);
+  const Slab& slab = *place({{.device = device, .read = {0, rows()}}}, seconds).front();
+  const Rows own = at(slab, 0);
+  if (cells == nullptr && own.first == slab.front.get() &&
+      (shape_.size() == 1 || own.line_bytes == dense(nullptr).line_bytes))
+    return slab.front;
+  const auto result = cells == nullptr ? allocate(*device, bytes()) : std::shared_ptr<std::byte>(slab.front, cells);
+  copy_now(*device, copy(Way::within, dense(result.get()), own, rows()));
+  return result;
+}
+
 void Storage::read_rows(std::int64_t first_row, std::span<std::byte> cells) {
   if (cells.empty()) return;
   if (row_bytes_ == 0 || std::ssize(cells) % row_bytes_ != 0 || first_row < 0 ||

@@ -72,6 +72,12 @@ class Storage {
   void pin(Device& device);
   bool is_pinned_for(const Device& device) const { return in_memory() && device.is_pinned(host_.get(), bytes()); }
 
+  // To and from C order in a device's own memory.
+  /// For a new array.
+  void copy_from(const std::shared_ptr<Device>& device, const std::byte* cells);
+  /// Without `cells`, the slab itself if it is dense.
+  std::shared_ptr<std::byte> dense_on(const std::shared_ptr<Device>& device, std::byte* cells);
+
   // For recovery.
   const std::shared_ptr<Seat>& seat() const { return seat_; }
   void set_seat(std::shared_ptr<Seat> seat) { seat_ = std::move(seat); }

@@ -27,6 +27,16 @@ class Turn {
   FloatMode mode_;
 };
 
+std::shared_ptr<device::Device> ready_gpu(runtime::Crew& crew, const std::string& name) {
+  crew.call_accelerators(true);
+  for (const auto& device : crew.devices()) {
+    if (!name.starts_with("cuda:") || !(device->hardware().name + ':').starts_with(name + ':')) continue;
+    device->finish_default_stream();
+    return device;
+  }
+  throw InputError(fmt::format("the cells are on '{}', which is not an NVIDIA GPU of this team", name));
+}
+
 }  // namespace
 
 Team::Team(TeamOptions options) : crew_(std::make_unique<runtime::Crew>(std::move(options))) {}
@@ -60,6 +70,18 @@ void Team::pin(const AnyArray& array) {
   for (const runtime::Member& member : crew_->members) {
     if (!member.device->hardware().host_memory && !member.device->is_lost()) array.storage()->pin(*member.device);
   }
+}
+
+AnyArray Team::copy_from_gpu(const std::string& gpu, Type type, const void* cells, Shape shape) {
+  const Turn turn(*crew_);
+  AnyArray array(type, std::move(shape));
+  array.storage()->copy_from(ready_gpu(*crew_, gpu), static_cast<const std::byte*>(cells));
+  return array;
+}
+
+std::shared_ptr<void> Team::cells_on_gpu(const std::string& gpu, const AnyArray& array, void* cells) {
+  const Turn turn(*crew_);
+  return array.storage()->dense_on(ready_gpu(*crew_, gpu), static_cast<std::byte*>(cells));
 }
 
 void Team::expect(double cell_updates) {

@@ -113,6 +113,10 @@ class CudaDevice : public Device {
     context_->call("ordering two streams", &Driver::stream_wait, context_->stream(queue), CudaEvent::handle(event), 0U);
   }
 
+  void finish_default_stream() override {
+    context_->call("waiting for the default stream", &Driver::finish_stream, nullptr);
+  }
+
  private:
   /// Free and total.
   std::pair<std::int64_t, std::int64_t> memory() const {

@@ -88,6 +88,7 @@ struct Driver {
   Status (*copy_2d)(const Copy2D*, Handle stream);
   Status (*create_stream)(Handle*, unsigned);
   Status (*destroy_stream)(Handle);
+  Status (*finish_stream)(Handle);
   Status (*stream_wait)(Handle stream, Handle event, unsigned);
   Status (*create_event)(Handle*, unsigned);
   Status (*destroy_event)(Handle);

@@ -55,6 +55,7 @@ Survey merge_colours(const std::vector<Survey>& c) {
 const Kernel& checked_kernel(const ImageInfo& info, Type type, const DenoiseOptions& options) {
   require_unused(options, options.kappa.has_value(), "kappa", "the perona-malik model");
   require_unused(options, options.edge_stop.has_value(), "an edge-stopping function", "the perona-malik model");
+  require_unused(options, !options.spacing.empty(), "a spacing", "the perona-malik model");
   require_unused(options, options.chroma_steps && !is_colour(info), "chroma steps", "an image with three colours");
   require_count("denoise", "chroma steps", options.chroma_steps.value_or(0));
   require_stable(options, largest_dt);

@@ -16,8 +16,7 @@ Type checked_precision(const ImageInfo& info, const DenoiseOptions& options) {
   if (options.sigma && !(*options.sigma >= 0 && *options.sigma <= 1e300)) {
     throw InputError(fmt::format("denoise: sigma is {}; give a finite value of 0 or more", *options.sigma));
   }
-  const bool fits_float32 = size_of(info.sample) <= 2 || info.sample == Sample::float32;
-  const Type type = options.precision.value_or(fits_float32 ? Type::float32 : Type::float64);
+  const Type type = options.precision.value_or(precision_for(info.sample));
   require_floating("denoise", type);
   return type;
 }

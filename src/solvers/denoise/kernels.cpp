@@ -5,6 +5,7 @@
 #include "inspan/denoise.hpp"
 #include "inspan/maths.hpp"
 #include "solvers/common.hpp"
+#include "solvers/denoise/models.hpp"
 
 namespace inspan {
 namespace {
@@ -23,14 +24,17 @@ Expr flux(EdgeStop edge_stop, const Expr& d, const Expr& kappa) {
   return d * square(max(fma(-0.5 * root_half * c * d, d, root_half), 0.0));
 }
 
-Kernel record_perona_malik(Type type, int rank, EdgeStop edge_stop) {
+Kernel record_perona_malik(Type type, int rank, EdgeStop edge_stop, bool spaced) {
   Tracer tracer;
   const Expr u = tracer.field(type, Boundary::clamp);
   const Expr kappa = tracer.param(type);
   const Expr dt = tracer.param(type);
+  std::vector<Expr> spacing;
+  while (spaced && std::ssize(spacing) < rank) spacing.push_back(tracer.param(type));
   const auto inflow = [&](int axis) {
-    const Expr ahead = flux(edge_stop, u.shift(axis, 1) - u, kappa);
-    return ahead - ahead.shift(axis, -1);
+    const Expr ahead = flux(edge_stop, u.shift(axis, 1) - u, spaced ? kappa * spacing[axis] : kappa);
+    const Expr net = ahead - ahead.shift(axis, -1);
+    return spaced ? 1.0 / square(spacing[axis]) * net : net;
   };
   Expr divergence = inflow(rank - 1);
   for (int axis = rank - 2; axis >= 0; --axis) divergence += inflow(axis);
@@ -80,7 +84,11 @@ Kernel record_chromaticity(Type type, int rank) {
 const Kernel& perona_malik_kernel(Type type, int rank, EdgeStop edge_stop) {
   require_floating("perona-malik", type);
   require_rank("perona-malik", rank, 1);
-  return recorded_once<record_perona_malik>(type, rank, edge_stop);
+  return recorded_once<record_perona_malik>(type, rank, edge_stop, false);
+}
+
+const Kernel& solvers::spaced_perona_malik_kernel(Type type, int rank, EdgeStop edge_stop) {
+  return recorded_once<record_perona_malik>(type, rank, edge_stop, true);
 }
 
 const Kernel& brightness_kernel(Type type, int rank) {

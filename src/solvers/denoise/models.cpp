@@ -40,18 +40,19 @@ std::vector<Survey> survey_channels(const Image& image, const DenoiseOptions& op
 void begin_task(Image& image, Type type, const DenoiseOptions& options) {
   if (!options.checkpoint.is_active()) return;
   const auto given = [](const auto& value) { return value ? fmt::format("{}", *value) : ""; };
-  options.checkpoint.begin_task({{"solver", "denoise"},
-                                 {"image", to_string(image.info())},
-                                 {"digest of the input", Checkpoint::digest(image.bytes())},
-                                 {"precision", std::string(name_of(type))},
-                                 {"model", std::string(name_of(options.model))},
-                                 {"sigma", given(options.sigma)},
-                                 {"steps", given(options.steps)},
-                                 {"dt", given(options.dt)},
-                                 {"kappa", given(options.kappa)},
-                                 {"edge stop", options.edge_stop ? std::string(name_of(*options.edge_stop)) : ""},
-                                 {"chroma steps", given(options.chroma_steps)}},
-                                image.bytes());
+  Checkpoint::Settings settings{{"solver", "denoise"},
+                                {"image", to_string(image.info())},
+                                {"digest of the input", Checkpoint::digest(image.bytes())},
+                                {"precision", std::string(name_of(type))},
+                                {"model", std::string(name_of(options.model))},
+                                {"sigma", given(options.sigma)},
+                                {"steps", given(options.steps)},
+                                {"dt", given(options.dt)},
+                                {"kappa", given(options.kappa)},
+                                {"edge stop", options.edge_stop ? std::string(name_of(*options.edge_stop)) : ""},
+                                {"chroma steps", given(options.chroma_steps)}};
+  if (!options.spacing.empty()) settings["spacing"] = fmt::format("{}", fmt::join(options.spacing, ","));
+  options.checkpoint.begin_task(settings, image.bytes());
 }
 
 Stepping choose_stepping(const DenoiseOptions& options, double time, double default_dt) {

@@ -10,6 +10,9 @@ template <class T>
 Report run_perona_malik(Team& team, Image& image, const DenoiseOptions& options);
 Plan explain_perona_malik(Team& team, const ImageInfo& info, Type type, const DenoiseOptions& options);
 
+/// After kappa and dt it takes each axis's spacing, as a multiple of the least.
+const Kernel& spaced_perona_malik_kernel(Type type, int rank, EdgeStop edge_stop);
+
 template <class T>
 Report run_brightness(Team& team, Image& image, const DenoiseOptions& options);
 Plan explain_brightness(Team& team, const ImageInfo& info, Type type, const DenoiseOptions& options);

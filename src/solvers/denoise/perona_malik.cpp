@@ -1,4 +1,6 @@
 // Perona-Malik on an image: its settings for each channel, and the run.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -12,6 +14,30 @@ namespace {
 struct Settings {
   double kappa = 0;
   Stepping stepping;
+};
+
+/// The kernel works in units of the least spacing.
+struct Spacing {
+  double area = 1;               ///< That unit's square.
+  std::vector<double> ratios{};  ///< Empty if the axes are alike.
+  double stable_dt;
+
+  Spacing(const std::vector<double>& given, int rank) : stable_dt(stable_step(rank)) {
+    if (given.empty()) return;
+    if (std::ssize(given) != rank || !std::ranges::all_of(given, [](double h) { return h > 1e-100 && h < 1e100; })) {
+      throw InputError(
+          fmt::format("denoise: the spacing is {}; give a positive distance for each of the {} axes of space",
+                      fmt::join(given, ","), rank));
+    }
+    const auto [least, most] = std::ranges::minmax(given);
+    area = least * least;
+    double weights = 0;
+    for (const double h : given) {
+      weights += area / (h * h);
+      if (most > least) ratios.push_back(std::min(h / least, 1e6));
+    }
+    stable_dt = area / (2 * weights);
+  }
 };
 
 /// Multiples of the exponential's kappa and diffusion time.
@@ -35,17 +61,19 @@ Settings choose(const Survey& channel, int rank, const DenoiseOptions& options) 
   const double kappa = options.kappa.value_or(strength.kappa * (2.35 + 0.25 * channel.detail) * channel.sigma);
   constexpr std::array time_for_rank{1.4, 1.0, 1.0};
   const double time = kappa > 0 ? strength.time * time_for_rank[rank - 1] / std::pow(channel.detail + 0.15, 0.75) : 0;
-  return {kappa, choose_stepping(options, time, stable_step(rank) / 2)};
+  const Spacing spacing(options.spacing, rank);
+  return {kappa, choose_stepping(options, time * spacing.area, spacing.stable_dt / 2)};
 }
 
 const Kernel& checked_kernel(const ImageInfo& info, Type type, const DenoiseOptions& options) {
   const int rank = static_cast<int>(info.grid().size());
   require_unused(options, options.chroma_steps.has_value(), "chroma steps", "the brightness model");
-  require_stable(options, stable_step(rank));
+  const Spacing spacing(options.spacing, rank);
+  require_stable(options, spacing.stable_dt);
   if (options.kappa && !(*options.kappa > 0 && std::isfinite(*options.kappa))) {
     throw InputError(fmt::format("denoise: kappa is {}; give a finite value above 0", *options.kappa));
   }
-  return perona_malik_kernel(type, rank, edge_stop_of(options));
+  return (spacing.ratios.empty() ? perona_malik_kernel : spaced_perona_malik_kernel)(type, rank, edge_stop_of(options));
 }
 
 bool changes(const Survey& channel, const Settings& settings) {
@@ -61,14 +89,16 @@ void multiply(Array<T>& grid, double factor) {
 /// A power of two changes no digit.
 template <class T>
 Report diffuse(Team& team, const Kernel& kernel, Array<T>& grid, const Survey& channel, const Settings& settings,
-               const Checkpoint& checkpoint) {
+               const DenoiseOptions& options) {
   const double largest = std::max(std::abs(channel.low), std::abs(channel.high));
   const double unit =
       std::ldexp(1.0, std::max(-1000, std::ilogb(std::clamp(settings.kappa, largest * 0x1p-60, largest))));
   const double kappa = std::clamp(settings.kappa / unit, 0x1p-40, 0x1p40);
+  const Spacing spacing(options.spacing, static_cast<int>(grid.shape().size()));
+  std::vector<Argument> arguments{grid, kappa, settings.stepping.dt / spacing.area};
+  arguments.insert(arguments.end(), spacing.ratios.begin(), spacing.ratios.end());
   multiply(grid, 1 / unit);
-  const Report report =
-      checkpoint.run(team, kernel, {.steps = settings.stepping.steps}, {grid, kappa, settings.stepping.dt});
+  const Report report = options.checkpoint.run(team, kernel, {.steps = settings.stepping.steps}, arguments);
   multiply(grid, unit);
   return report;
 }
@@ -111,7 +141,7 @@ Report run_perona_malik(Team& team, Image& image, const DenoiseOptions& options)
     for (std::int64_t c = 0; c < info.colours(); ++c) {
       if (!changes(channels[c], settings[c]) || options.checkpoint.skip_runs(1)) continue;
       image.widen({frame, c}, grid.write());
-      report += diffuse(team, kernel, grid, channels[c], settings[c], options.checkpoint);
+      report += diffuse(team, kernel, grid, channels[c], settings[c], options);
       image.narrow({frame, c}, grid.read());
     }
   }

@@ -45,22 +45,26 @@ Report take_lifted_steps(Team& team, const Kernel& kernel, Array<T>& grid, Run r
       pass_on(first_row, cells);
     };
   }
-  grid.transform(adding(lift<T>));
-  Report report;
-  std::exception_ptr failure;
+  static const Kernel plus =
+      stencil(Boundary::clamp, [](const Field<T>& u, const Param<T>& amount) { return u + amount; });
+  const bool stays = is_on_devices(grid);
+  const auto add = [&](T amount) {
+    stays ? void(team.iterate(plus, 1, grid, amount)) : grid.transform(adding(amount));
+  };
+  add(lift<T>);
   try {
-    report = checkpoint.run(team, kernel, run, {grid, fourier});
+    Report report = checkpoint.run(team, kernel, run, {grid, fourier});
+    add(-lift<T>);
+    return report;
   } catch (...) {
-    failure = std::current_exception();
+    grid.transform(adding(-lift<T>));
+    throw;
   }
-  grid.transform(adding(-lift<T>));
-  if (failure) std::rethrow_exception(failure);
-  return report;
 }
 
 template <class T>
 Report take_steps(Team& team, const Kernel& kernel, Array<T> grid, double fourier, const HeatOptions& options) {
-  const Magnitudes magnitudes = scan(grid);
+  const Magnitudes magnitudes = scan(team, grid);
   const bool flush = options.underflow == Underflow::automatic
                          ? breeds_subnormals<T>(magnitudes, grid.shape(), fourier, options.steps)
                          : options.underflow == Underflow::flush;

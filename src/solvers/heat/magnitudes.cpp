@@ -100,7 +100,14 @@ bool add_cells(std::span<const T> cells, Magnitudes& total) {
 }  // namespace
 
 template <class T>
-Magnitudes scan(const Array<T>& grid) {
+Magnitudes scan(Team& team, const Array<T>& grid) {
+  if (is_on_devices(grid)) {
+    static const Kernel sizes = stencil(Boundary::clamp, [](const Field<T>& u) {
+      return std::tuple(max(abs(u)), min(select(u == 0, Lanes<T>::infinity, abs(u))), sum(abs(u) < lift<T>));
+    });
+    const std::vector<double> found = team.iterate(sizes, 1, grid).reductions;
+    if (found[0] <= largest_safe<T>) return {found[0], found[1], found[2]};
+  }
   Magnitudes total{.smallest = Lanes<T>::infinity};
   const auto add = [&](std::int64_t first_row, std::span<const T> cells) {
     if (!add_cells(cells, total)) refuse_first_unsafe(cells, first_row, grid.shape());
@@ -120,8 +127,8 @@ bool breeds_subnormals(const Magnitudes& field, const Shape& shape, double fouri
   return front || falls_below_lift(field.largest, decay_per_step(shape, fourier));
 }
 
-template Magnitudes scan(const Array<float>&);
-template Magnitudes scan(const Array<double>&);
+template Magnitudes scan(Team&, const Array<float>&);
+template Magnitudes scan(Team&, const Array<double>&);
 template bool breeds_subnormals<float>(const Magnitudes&, const Shape&, double, std::int64_t);
 template bool breeds_subnormals<double>(const Magnitudes&, const Shape&, double, std::int64_t);
 

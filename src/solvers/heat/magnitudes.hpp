@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "inspan/array.hpp"
+#include "inspan/team.hpp"
 
 // Keeps the heat solver clear of both ends of the floating-point range.
 namespace inspan::solvers {
@@ -12,6 +12,8 @@ namespace inspan::solvers {
 template <class T>
 inline constexpr T lift = 4 * std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
 
+inline bool is_on_devices(const AnyArray& grid) { return grid.in_memory() && !grid.on_host(); }
+
 /// The absolute values of a grid's cells.
 struct Magnitudes {
   double largest = 0;
@@ -20,8 +22,9 @@ struct Magnitudes {
 };
 
 /// One pass. Throws InputError, with its position, at a cell that is not finite or could overflow a step's sums.
+/// A grid that is on the team's devices stays there.
 template <class T>
-Magnitudes scan(const Array<T>& grid);
+Magnitudes scan(Team& team, const Array<T>& grid);
 
 /// Whether the steps could make many cells subnormal, in a field that is large enough for the lift to be harmless.
 template <class T>

@@ -1,0 +1,108 @@
+#include "inspan/output_file.hpp"
+#include "module.hpp"
+
+namespace inspan::python {
+namespace {
+
+using HostArray = Dense<nb::ro, nb::device::cpu>;
+
+nb::ndarray<nb::numpy> on_host(nb::handle_t<Cells> self, bool writing) {
+  AnyArray& array = nb::cast<Cells&>(self).get();
+  void* cells = nullptr;
+  {
+    // Giving up the lock for nothing could cost a wait for it.
+    std::optional<nb::gil_scoped_release> unlocked;
+    if (!array.on_host()) unlocked.emplace();
+    cells = writing ? array.write_bytes() : const_cast<void*>(array.read_bytes());
+  }
+  return view<nb::numpy>(array.type(), array.shape(), cells, self);
+}
+
+template <class T>
+void narrow(Image& image, const AnyArray& array) {
+  image.narrow({}, Array<T>(array).read());
+}
+
+void bind_cells(nb::module_& module) {
+  nb::class_<Cells>(module, "Cells")
+      .def_static("zeros",
+                  [](std::string_view type, Shape shape) {
+                    return Cells({type_named(type), std::move(shape)});
+                  })
+      .def_static(
+          "borrow",
+          [](std::string_view type, const HostArray& array) {
+            return Cells(AnyArray::borrow(type_named(type), const_cast<void*>(array.data()), shape_of(array)));
+          },
+          "type"_a, "array"_a.noconvert(), nb::keep_alive<0, 2>())
+      .def_static("from_rows",
+                  [](std::string_view name, const Shape& shape, const nb::callable& fill) {
+                    const Type type = type_named(name);
+                    return Cells(AnyArray::from_rows(type, shape, rows_through(type, shape, fill)));
+                  })
+      .def_prop_ro("type", [](const Cells& self) { return name_of(self.get().type()); })
+      .def_prop_ro("shape", [](const Cells& self) { return self.get().shape(); })
+      .def_prop_ro("in_memory", [](const Cells& self) { return self.get().in_memory(); })
+      .def("on_host", on_host, "writing"_a, "A view that is good until the next run.")
+      .def("release",
+           [](nb::handle_t<Cells> self) {
+             on_host(self, false);
+             nb::cast<Cells&>(self).get().leave_devices();
+             return on_host(self, false);
+           })
+      .def("narrowed", [](const Cells& self, std::string_view sample) {
+        const AnyArray& array = self.get();
+        ImageInfo info = grid_info(array.type(), array.shape());
+        info.sample = sample_named(sample);
+        const nb::gil_scoped_release unlocked;
+        Image image(info);
+        (array.type() == Type::float32 ? narrow<float> : narrow<double>)(image, array);
+        return image;
+      });
+}
+
+void bind_images(nb::module_& module) {
+  nb::class_<Image>(module, "Image")
+      .def("__init__", [](Image* self, std::string_view sample, const Shape& shape,
+                          std::string_view axes) { new (self) Image(array_info(sample_named(sample), shape, axes)); })
+      .def_prop_ro("sample", [](const Image& self) { return name_of(self.info().sample); })
+      .def_prop_ro("shape", [](const Image& self) { return self.info().shape; })
+      .def("bytes", [](nb::handle_t<Image> self) {
+        const std::span<std::byte> bytes = nb::cast<Image&>(self).bytes();
+        return nb::ndarray<nb::numpy, std::uint8_t>(bytes.data(), {bytes.size()}, self);
+      });
+  const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
+  module.def(
+      "read_image", [](const std::filesystem::path& path, const std::string& axes) { return read_image(path, axes); },
+      unlocked);
+  module.def("write_image", write_image, unlocked);
+  module.def("require_creatable", OutputFile::require_creatable);
+  module.def("write_text", [](const std::filesystem::path& path, std::string_view text) {
+    OutputFile file(path);
+    file.write(std::as_bytes(std::span(text)));
+    file.commit();
+  });
+  module.def("space_axes",
+             [](const Shape& shape, std::string_view axes) { return array_info({}, shape, axes).grid().size(); });
+  module.def("precision_for", [](std::string_view sample) { return name_of(precision_for(sample_named(sample))); });
+}
+
+}  // namespace
+
+RowSource rows_through(Type type, Shape shape, const nb::callable& callback) {
+  const std::int64_t row_bytes = shape.empty() ? 0 : cell_count({shape.begin() + 1, shape.end()}) * size_of(type);
+  return [=, call = nb::cast<std::function<void(std::int64_t, nb::handle)>>(callback)](std::int64_t first_row,
+                                                                                       std::span<std::byte> cells) {
+    Shape some = shape;
+    some[0] = std::ssize(cells) / row_bytes;
+    const nb::gil_scoped_acquire locked;
+    call(first_row, view<nb::numpy>(type, some, cells.data(), nb::none()).cast(nb::rv_policy::reference));
+  };
+}
+
+void bind_arrays(nb::module_& module) {
+  bind_images(module);
+  bind_cells(module);
+}
+
+}  // namespace inspan::python
