@@ -12,7 +12,7 @@ foreach(module ${modules})
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_compile_definitions(_core PRIVATE INSPAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE inspan fmt::fmt)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "inspan/output_file.hpp"
 #include "module.hpp"
 
@@ -6,16 +8,28 @@ namespace {
 
 using HostArray = Dense<nb::ro, nb::device::cpu>;
 
+/// Giving up Python's lock for a moment's work could cost a long wait for it.
+template <class Work>
+void unless_small(const AnyArray& array, Work work) {
+  constexpr std::int64_t few_cells = 1 << 16;
+  std::optional<nb::gil_scoped_release> unlocked;
+  if (array.size() > few_cells || !array.in_memory()) unlocked.emplace();
+  work();
+}
+
 nb::ndarray<nb::numpy> on_host(nb::handle_t<Cells> self, bool writing) {
   AnyArray& array = nb::cast<Cells&>(self).get();
-  void* cells = nullptr;
-  {
-    // Giving up the lock for nothing could cost a wait for it.
-    std::optional<nb::gil_scoped_release> unlocked;
-    if (!array.on_host()) unlocked.emplace();
-    cells = writing ? array.write_bytes() : const_cast<void*>(array.read_bytes());
-  }
-  return view<nb::numpy>(array.type(), array.shape(), cells, self);
+  const void* cells = nullptr;
+  unless_small(array, [&] { cells = writing ? array.write_bytes() : array.read_bytes(); });
+  return view<nb::numpy>(array.type(), array.shape(), const_cast<void*>(cells), self);
+}
+
+Cells copy_of(std::string_view type, const HostArray& values) {
+  AnyArray array(type_named(type), shape_of(values));
+  unless_small(array, [&] {
+    std::copy_n(static_cast<const char*>(values.data()), values.nbytes(), static_cast<char*>(array.write_bytes()));
+  });
+  return Cells(array);
 }
 
 template <class T>
@@ -35,6 +49,7 @@ void bind_cells(nb::module_& module) {
             return Cells(AnyArray::borrow(type_named(type), const_cast<void*>(array.data()), shape_of(array)));
           },
           "type"_a, "array"_a.noconvert(), nb::keep_alive<0, 2>())
+      .def_static("copy_of", copy_of, "type"_a, "values"_a.noconvert())
       .def_static("from_rows",
                   [](std::string_view name, const Shape& shape, const nb::callable& fill) {
                     const Type type = type_named(name);
@@ -46,8 +61,8 @@ void bind_cells(nb::module_& module) {
       .def("on_host", on_host, "writing"_a, "A view that is good until the next run.")
       .def("release",
            [](nb::handle_t<Cells> self) {
-             on_host(self, false);
-             nb::cast<Cells&>(self).get().leave_devices();
+             AnyArray& array = nb::cast<Cells&>(self).get();
+             unless_small(array, [&] { array.leave_devices(); });
              return on_host(self, false);
            })
       .def("narrowed", [](const Cells& self, std::string_view sample) {

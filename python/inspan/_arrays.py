@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ TYPES = {np.dtype(name): name for name in ("float32", "float64", "int32", "int64
 DTYPES = {name: dtype for dtype, name in TYPES.items()}
 
 
+@cache
 def type_for(dtype: np.dtype[Any], precision: str | None = None, floating: bool = False) -> str:
     """What to compute in. Narrow samples widen to floats, and `precision` applies to all that are or become floats."""
     own = TYPES.get(dtype) or TYPES.get(dtype.newbyteorder("="))
@@ -32,7 +34,14 @@ def as_numpy(values: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
+def can_lend(array: NDArray[Any], type_: str) -> bool:
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned and array.dtype == DTYPES.get(type_, object)
+
+
 def copy_of(values: NDArray[Any], type_: str) -> Cells:
+    if can_lend(values, type_):
+        return Cells.copy_of(type_, values)
     cells = Cells.zeros(type_, values.shape)
     cells.on_host(True)[...] = values
     return cells

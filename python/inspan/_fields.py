@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _core, _foreign
-from ._arrays import DTYPES, TYPES, Array, as_numpy, copy_of, samples_of, type_for
+from ._arrays import DTYPES, TYPES, Array, as_numpy, can_lend, copy_of, samples_of, type_for
 from ._core import Cells, InputError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 
 class Field:
@@ -44,16 +41,11 @@ class Field:
 def check_out(out: Any, shape: tuple[int, ...], dtype: str) -> None:
     if not hasattr(out, "dtype") or not hasattr(out, "__setitem__") or type(out).__module__.startswith("jax"):
         raise InputError(f"out: expected an array that can be written, not a {type(out).__name__}")
-    given = out.dtype.name if hasattr(out.dtype, "name") else _foreign.dtype_name(out)
+    given = _foreign.name_of(out.dtype)
     if (tuple(out.shape), given) != (shape, dtype):
         raise InputError(f"out is {tuple(out.shape)} {given}, but the result is {shape} {dtype}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise InputError("out is read-only")
-
-
-def can_lend(array: NDArray[Any], type_: str) -> bool:
-    flags = array.flags
-    return flags.c_contiguous and flags.aligned and array.dtype == DTYPES[type_]
 
 
 class HostField(Field):
@@ -78,11 +70,12 @@ class HostField(Field):
 
     def update(self, team: _core.Team, others: list[Field]) -> Cells:
         out = self.out
-        if out is not None and (
-            isinstance(out, np.ndarray) or (_foreign.is_foreign(out) and _foreign.gpu_of(out) is None)
-        ):
+        if out is None:
+            self.cells = copy_of(self.array, self.type)
+            return self.cells
+        if isinstance(out, np.ndarray) or (_foreign.is_foreign(out) and _foreign.gpu_of(out) is None):
             out = np.asarray(out)
-            rivals = (other.array for other in others if other is not self and isinstance(other, HostField))
+            rivals = [other.array for other in others if other is not self and isinstance(other, HostField)]
             self.lent_out = can_lend(out, self.type) and not any(np.may_share_memory(out, rival) for rival in rivals)
         if self.lent_out and self.out is not self.value:
             out[...] = self.array
@@ -135,7 +128,7 @@ class GpuField(Field):
     gpu: int
 
     def __init__(self, value: Any, gpu: int, precision: str | None) -> None:
-        self.value, self.gpu, self.shape, self.type = value, gpu, tuple(value.shape), _foreign.dtype_name(value)
+        self.value, self.gpu, self.shape, self.type = value, gpu, tuple(value.shape), _foreign.name_of(value.dtype)
         if self.type not in DTYPES or type_for(DTYPES[self.type], precision) != self.type:
             wanted = precision or ", ".join(DTYPES)
             raise InputError(

@@ -1,6 +1,7 @@
 """The arrays of PyTorch, CuPy and JAX, and any others that speak DLPack."""
 
 import sys
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ DEFAULT_STREAM = 1
 
 
 def is_foreign(value: Any) -> bool:
-    return not isinstance(value, np.ndarray | np.generic) and hasattr(value, "__dlpack_device__")
+    return not isinstance(value, (np.ndarray, np.generic)) and hasattr(value, "__dlpack_device__")
 
 
 def gpu_of(value: Any) -> int | None:
@@ -31,8 +32,9 @@ def library_of(value: Any) -> Any:
     return next((sys.modules[name] for name in names if hasattr(sys.modules.get(name), "from_dlpack")), np)
 
 
-def dtype_name(value: Any) -> str:
-    return str(value.dtype).removeprefix("torch.")
+@cache
+def name_of(dtype: Any) -> str:
+    return getattr(dtype, "name", str(dtype)).removeprefix("torch.")
 
 
 def is_dense(value: Any) -> bool:

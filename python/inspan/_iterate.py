@@ -54,6 +54,10 @@ def whole(what: str, number: Any) -> int:
         raise InputError(f"{what}: expected a whole number, not {number!r}") from None
 
 
+def position(cell: Any) -> list[int]:
+    return [whole("a cell's position", index) for index in np.atleast_1d(cell)]
+
+
 def in_order(kernel: Kernel, given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
     """The kernel's arguments. It takes those that are named out of `named`."""
     if not isinstance(kernel, Kernel):
@@ -119,6 +123,12 @@ class Call:
             if one is not None:
                 field.set_out(one)
 
+    def add_points(self, run: _core.Run, sources: Iterable[Source], probes: Iterable[Probe | Sequence[int]]) -> None:
+        for cell, values, field in (Source(*source) for source in sources):
+            run.add_source(self.field_named(field), position(cell), series(values))
+        for cell, field in (probe if isinstance(probe, Probe) else Probe(probe) for probe in probes):
+            run.add_probe(self.field_named(field), position(cell))
+
     def open(self, team: _core.Team, run: _core.Run) -> None:
         for number, field in enumerate(self.fields):
             updated = number < self.recorded.results
@@ -134,8 +144,8 @@ def iterate(
     steps: int = 1,
     out: Any = None,
     first_step: int = 0,
-    sources: Iterable[Source] = (),
-    probes: Iterable[Probe | Sequence[int]] = (),
+    sources: Iterable[Source] | None = None,
+    probes: Iterable[Probe | Sequence[int]] | None = None,
     snapshot_every: int = 0,
     snapshot: Callable[..., object] | None = None,
     **named: Any,
@@ -167,12 +177,8 @@ def iterate(
     updated = call.fields[: call.recorded.results]
     if out is not None:
         call.set_outs(out)
-    for cell, values, field in (Source(*source) for source in sources):
-        run.add_source(
-            call.field_named(field), [whole("a source's cell", i) for i in np.atleast_1d(cell)], series(values)
-        )
-    for cell, field in (probe if isinstance(probe, Probe) else Probe(probe) for probe in probes):
-        run.add_probe(call.field_named(field), [whole("a probe's cell", i) for i in np.atleast_1d(cell)])
+    if sources is not None or probes is not None:
+        call.add_points(run, sources or (), () if probes is None else probes)
     if snapshot_every:
         run.snapshot_every = whole("snapshot_every", snapshot_every)
     if snapshot is not None:

@@ -47,9 +47,10 @@ Hashed = str | Number | os.PathLike
 
 
 def choice(what: str, names: Any, name: str) -> Any:
-    if name not in names.__members__:
-        raise InputError(f"{what}: expected one of {', '.join(names.__members__)}, not {name!r}")
-    return names[name]
+    try:
+        return names[name]
+    except KeyError:
+        raise InputError(f"{what}: expected one of {', '.join(names.__members__)}, not {name!r}") from None
 
 
 class Team:

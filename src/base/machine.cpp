@@ -54,9 +54,10 @@ std::optional<std::int64_t> memory_limit(const fs::path& cgroup) {
 
 std::shared_ptr<std::byte> allocate(std::int64_t bytes) {
   if (bytes < huge_page / 2) {
-    const auto size = static_cast<std::size_t>(round_up(bytes + 1, 64));
-    auto* block = static_cast<std::byte*>(std::memset(operator new (size, std::align_val_t{64}), 0, size));
-    return {block, [](std::byte* p) { operator delete (p, std::align_val_t{64}); }};
+    // The allocator's own aligned blocks are several times slower to get and to free.
+    const auto block = std::make_shared<std::byte[]>(round_up(bytes + 1, 64) + 64);
+    const auto address = reinterpret_cast<std::intptr_t>(block.get());
+    return {block, block.get() + (round_up(address, 64) - address)};
   }
   const auto size = static_cast<std::size_t>(round_up(bytes, huge_page) + huge_page);
   void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

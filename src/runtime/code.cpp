@@ -66,7 +66,7 @@ const plan::BrickModel* Code::brick_model() {
   return brick_model_->get();
 }
 
-const Code::Choice& Code::choose(const Index3& size) {
+Code::Choice& Code::choose(const Index3& size) {
   constexpr std::size_t most_remembered = 64;
   if (const auto known = choices_.find(size); known != choices_.end()) return known->second;
   if (choices_.size() >= most_remembered) choices_.clear();
@@ -165,15 +165,19 @@ bool Code::compiled(std::int64_t steps) {
 int Code::depth(const Index3& size, bool compiled) { return compiled ? choose(size).depth : 1; }
 
 plan::Estimate Code::estimate(const Index3& size, std::int64_t steps, bool compiled) {
-  const Choice choice =
-      compiled ? choose(size) : Choice{1, false, plan::estimate_interpreted(*pass_, device_->hardware(), size)};
+  if (!compiled) {
+    const plan::Estimate step = plan::estimate_interpreted(*pass_, device_->hardware(), size);
+    return {step.seconds * static_cast<double>(steps), step.limit};
+  }
+  Choice& choice = choose(size);
   const std::int64_t launches = steps / choice.depth;
-  const int rest = static_cast<int>(steps % choice.depth);
-  const plan::Estimate last = rest == 0       ? plan::Estimate{}
-                              : choice.bricks ? brick_model()->estimate(size, rest)
-                                              : model().estimate(strips(), size, rest);
-  return {choice.launch.seconds * static_cast<double>(launches) + last.seconds,
-          launches > 0 ? choice.launch.limit : last.limit};
+  if (const int rest = static_cast<int>(steps % choice.depth); std::exchange(choice.rest, rest) != rest) {
+    choice.last = rest == 0       ? plan::Estimate{}
+                  : choice.bricks ? brick_model()->estimate(size, rest)
+                                  : model().estimate(strips(), size, rest);
+  }
+  return {choice.launch.seconds * static_cast<double>(launches) + choice.last.seconds,
+          launches > 0 ? choice.launch.limit : choice.last.limit};
 }
 
 device::Program& Code::program(const Index3& size, int steps, bool compiled) {

@@ -57,6 +57,8 @@ class Code {
     int depth = 0;
     bool bricks = false;
     plan::Estimate launch{};
+    int rest = 0;  ///< The steps of the shorter launch that was last asked about.
+    plan::Estimate last{};
   };
 
   const plan::Model& model();
@@ -66,7 +68,7 @@ class Code {
   const plan::BrickModel* brick_model();
   bool is_pipelined() const { return device_->hardware().style > device::Style::warps; }
   bool prefers_bricks() const { return device_->hardware().tiles == device::Tiles::bricks; }
-  const Choice& choose(const Index3& size);
+  Choice& choose(const Index3& size);
   std::string tuning_key() const;
   /// Whether launches that come to this many steps may use each binary.
   std::array<bool, 3> uses(std::int64_t steps);
