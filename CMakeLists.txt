@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(inspan VERSION 0.1.0 LANGUAGES CXX)
 
 option(INSPAN_COMMAND "Build the inspan command" ${PROJECT_IS_TOP_LEVEL})
-option(INSPAN_PYTHON "Build the Python module" ${SKBUILD})
+option(INSPAN_PYTHON "Build the Python module" OFF)
 option(INSPAN_TESTS "Build the tests, the examples and the benchmark" OFF)
 set(INSPAN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
