@@ -19,7 +19,14 @@ import inspan
 
 @inspan.stencil(boundary="fixed")
 def heat(u: inspan.Expr, r: float) -> inspan.Expr:
-    return u + r * (u(-1, 0) + u(1, 0) + u(0, -1) + u(0, 1) - 4 * u)
+    """In the order of the solver's kernel, which C++ runs."""
+    return inspan.fma(r, (u(1, 0) + u(-1, 0)) + inspan.fma(-4, u, u(0, 1) + u(0, -1)), u)
+
+
+def noise(side: int) -> Any:
+    """Like the runner's. A GPU draws more power on numbers with more digits, and slows down."""
+    tile = 1 + np.random.default_rng(1).integers(1024, size=(61, 61)).astype(np.float32) / 1024
+    return np.tile(tile, (side // 61 + 1,) * 2)[:side, :side].copy()
 
 
 def output(*words: str) -> str:
@@ -59,10 +66,10 @@ def main(runner: str, kind: str = "cpu") -> None:
     if kind == "cuda":
         import torch
 
-        large(runner, "cuda:0", torch.rand(16384, 16384, device="cuda") + 1, 2400)
+        large(runner, "cuda:0", torch.tensor(noise(16384), device="cuda"), 2400)
     else:
         small()
-        large(runner, "cpu", np.random.default_rng(1).random((8192, 8192), np.float32) + 1, 600)
+        large(runner, "cpu", noise(8192), 600)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ def listing():
 def device(request):
     if not listing().get("opencl:0", {}).get("usable"):
         pytest.skip("no usable opencl:0")
+    if request.param.endswith("fpga") and "own cores" not in listing()["opencl:0"]["problem"]:
+        pytest.skip("a GPU's compiler takes too long over shift registers")
     return request.param
 
 

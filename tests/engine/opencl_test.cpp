@@ -74,7 +74,13 @@ TEST(Emit, AnFpgasKernelsShareWhatItHasToSpare) {
   EXPECT_REFUSED(emit_source({heat()}, 2, {.multipliers = 3}), "too large for an FPGA's");
 }
 
-class OpenClOn : public OnDevices {};
+class OpenClOn : public OnDevices {
+  void SetUp() override {
+    OnDevices::SetUp();
+    if (!IsSkipped() && GetParam().ends_with("fpga") && !device::opencl::survey().front().on_hosts_cores)
+      GTEST_SKIP() << "a GPU's compiler takes too long over shift registers";
+  }
+};
 
 /// The bytes of the copies that a team's trace shows for a member.
 std::int64_t copied_bytes(Team& team, int member) {
