@@ -24,6 +24,7 @@ Isa best_isa() {
 
 CoreSpeed core_speed(Isa isa) {
   if (!__builtin_cpu_is("amd")) return {3.0e9, isa == Isa::avx512 ? 2.0 : 3.0, 13e9, 0.7};
+  if (best_isa() == Isa::avx2) return {2.6e9, 3.0, 28e9, 0.5, 3};
   // Before Zen 5, which brought this feature, a 512-bit operation takes two turns.
   const bool halved = isa == Isa::avx512 && !__builtin_cpu_supports("avx512vp2intersect");
   return {3.8e9, halved ? 2.0 : 4.0, 56e9, 0.5, 3};

@@ -149,10 +149,15 @@ class CpuModel : public Model {
 
   /// Enough vectors side by side to hide the operations' latency, and few enough to stay in registers.
   std::pair<int, int> block_shape() const {
-    const int registers = hardware_.isa == Isa::avx2 ? 16 : 32;
+    constexpr int registers = 32;
     const int carried = std::max(interior_.carried_bytes / pass_.widest, 1);
     const int live = std::max(interior_.live_bytes / pass_.widest, 1);
     const double work = interior_.operations + interior_.shifts;
+    // AVX2 pays two shuffles for each tap across a block's end, which costs more than spilling its few registers.
+    if (hardware_.isa == Isa::avx2) {
+      const int cells = work > 400 ? 1 : work > 120 ? 2 : carried == 1 && interior_.rows_read > 2 ? 4 : 8;
+      return {cells, interior_.depth > 16 && work <= 120 ? 4 : 1};
+    }
     const bool light = carried == 1 && interior_.rows_read <= 2 && work <= 60;
     const int most = work > 400 ? 1 : work > 120 || interior_.rows_read >= 16 ? 2 : light ? 8 : 4;
     const int cells =
