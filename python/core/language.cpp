@@ -114,6 +114,11 @@ void bind_mistakes(nb::class_<Expr>& type) {
         "a symbolic value is not a number, as float() and the math module need; use inspan.exp, inspan.sqrt, "
         "inspan.cast and their like");
   });
+  type.def("__index__", [](const Expr&) -> int {
+    throw InputError(
+        "a loop or a shift needs a number that is known when the kernel is recorded; make it a global or a closure's, "
+        "not an argument");
+  });
   type.def("__getitem__", [](const Expr&, nb::handle) -> Expr {
     throw InputError("a kernel shifts with round brackets; write u(1, 0) for the next row");
   });

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 from . import _core
+from ._captures import Captures
 from ._core import Expr, InputError
 from ._language import Boundary, Fine, boundary_of
 
@@ -57,7 +58,7 @@ class Stencil(Kernel):
         self._parameters = list(inspect.signature(phases[0]).parameters.values())
         self.names = tuple(parameter.name for parameter in self._parameters)
         self.defaults = {p.name: p.default for p in self._parameters if p.default is not p.empty}
-        self._known: dict[object, Recorded] = {}
+        self._known: dict[object, tuple[Recorded, Captures]] = {}
         if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in self._parameters):
             raise InputError("stencil: a kernel must name each of its arguments, without * or **")
         if any(tuple(inspect.signature(phase).parameters) != self.names for phase in phases):
@@ -80,9 +81,14 @@ class Stencil(Kernel):
         return _unpickled, (cloudpickle.dumps(self._phases), self._boundary)
 
     def recorded(self, kinds: tuple[Kind, ...], rank: int) -> Recorded:
-        known = self._known.get((kinds, rank))
-        if known is None:
-            known = self._known[kinds, rank] = self._record(kinds, rank)
+        known, captures = self._known.get((kinds, rank), (None, None))
+        if known is not None and captures is not None and not captures.may_have_changed():
+            return known
+        new = self._record(kinds, rank)
+        # Teams keep their code for a kernel, so an equal one must not take its place.
+        if known is None or (str(known.kernel), known.results) != (str(new.kernel), new.results):
+            known = new
+        self._known[kinds, rank] = known, Captures(self._phases)
         return known
 
     def _boundaries(self, fields: list[str], rank: int) -> dict[str, _core.Boundary]:
@@ -130,7 +136,7 @@ def stencil(first: Phase, /, *later: Phase, boundary: Boundary | Mapping[str, Bo
 def stencil(*phases: Phase, boundary: Boundary | Mapping[str, Boundary] = "clamp") -> Any:
     """Makes a kernel of a function that describes one step at one cell, or of one for each phase of the step.
 
-    The function is called once with symbolic values. `u(1, 0)` is `u` one cell further along axis 0. A function that
+    The function is called with symbolic values. `u(1, 0)` is `u` one cell further along axis 0. A function that
     returns n values updates its first n arrays, and may also return `inspan.sum`, `min` and `max` of any value.
 
     `boundary` says what lies beyond the grid: "clamp", "mirror", "periodic", "fixed", `inspan.fixed(width)` or a

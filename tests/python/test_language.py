@@ -3,6 +3,7 @@
 import math
 import pickle
 import traceback
+import types
 
 import numpy as np
 import pytest
@@ -76,14 +77,30 @@ def test_floating_operators_and_functions_agree_with_numpy(formula):
     np.testing.assert_allclose(apply(formula, u, n), formula(u, n), rtol=1e-13)
 
 
-def test_a_number_never_widens_a_float32_or_makes_a_new_kernel():
-    calls = []
-    kernel = inspan.stencil(lambda u, r: calls.append((u * r * np.float64(2)).dtype) or u * r)
+def test_a_number_never_widens_a_float32_or_makes_a_new_kernel(capsys):
+    kernel = inspan.stencil(lambda u, r: print((u * r * np.float64(2)).dtype) or u * r)
     for r in (0.1, 0.7, np.float64(0.3), np.array(0.4)):
         assert same(inspan.iterate(kernel, np.ones(3, np.float32), r), np.full(3, r, np.float32))
-    assert calls == ["float32"]
+    assert capsys.readouterr().out == "float32\n"
     assert same(inspan.iterate(kernel, np.ones(3, np.float32), 3), np.full(3, 3, np.float32))
-    assert set(calls) == {"float32"}
+
+
+RATE = 1
+
+
+def rated(u):
+    return RATE * u
+
+
+def test_a_kernel_follows_what_it_takes_from_outside(monkeypatch):
+    near, weights, module = 1, [1], types.ModuleType("settings")
+    module.value = 1
+    phases = (lambda u: near * u, lambda u: rated(u), lambda u: weights[0] * u, lambda u: module.value * u)
+    kernels = [inspan.stencil(phase) for phase in phases]
+    assert [inspan.iterate(kernel, [1.0])[0] for kernel in kernels] == [1, 1, 1, 1]
+    near, weights[0], module.value = 2, 4, 5
+    monkeypatch.setitem(globals(), "RATE", 3)
+    assert [inspan.iterate(kernel, [1.0])[0] for kernel in kernels] == [2, 3, 4, 5]
 
 
 def test_annotations_give_integer_params_and_other_scales():
@@ -135,6 +152,7 @@ def test_tables_sources_probes_and_snapshots_follow_the_step():
         (lambda u: math.exp(u), "inspan.exp"),
         (lambda u: u[1, 0], "round brackets"),
         (lambda u: u(0.5, 0), "whole number"),
+        (lambda u: sum(range(u)), "known when the kernel is recorded"),
         (lambda u: u * np.ones(3), "as an argument"),
         (lambda u: np.ones(3) * u, "as an argument"),
         (lambda u: np.arctan(u), "numpy.arctan"),
