@@ -88,10 +88,16 @@ void bind_operators(nb::class_<Expr>& type) {
              nb::is_operator());
   }
   for (const auto& [name, apply] : std::initializer_list<std::pair<const char*, Binary>>{
-           {"__lt__", operator<}, {"__le__", operator<=}, {"__gt__", operator>}, {"__ge__", operator>=},
-           {"__eq__", operator==}, {"__ne__", operator!=}})
+           {"__lt__", operator<}, {"__le__", operator<=}, {"__gt__", operator>}, {"__ge__", operator>=}})
     type.def(
         name, [f = apply](const Expr& a, const Operand& b) { return f(a, b); }, nb::is_operator());
+  // An object's own return a bool, and only Any may override that.
+  type.def(
+          "__eq__", [](const Expr& a, const Operand& b) { return a == b; }, nb::is_operator(),
+          nb::sig("def __eq__(self, other: object, /) -> typing.Any"))
+      .def(
+          "__ne__", [](const Expr& a, const Operand& b) { return a != b; }, nb::is_operator(),
+          nb::sig("def __ne__(self, other: object, /) -> typing.Any"));
   type.def(
           "__pow__", [](const Expr& a, const Expr& b) { return pow(a, b); }, nb::is_operator())
       .def("__pow__", power, nb::is_operator())
@@ -165,7 +171,9 @@ void bind_functions(nb::module_& module) {
   module.def("index", inspan::index, "axis"_a, "The cell's position on the whole grid. It wraps on a periodic axis.");
   module.def("extent", extent, "axis"_a, "The whole grid's length along an axis.");
   module.def("step", step, "The number of the step, counted from `first_step`.");
-  module.def("child", [](const Expr& fine, const nb::args& offsets) { return child(fine, offsets_of(offsets)); });
+  module.def(
+      "child", [](const Expr& fine, const nb::args& offsets) { return child(fine, offsets_of(offsets)); },
+      nb::sig("def child(fine: Expr, /, *offsets: int) -> Expr"));
 
   const nb::class_<Reduction> reduction(module, "Reduction",
                                         "One value for the whole grid, which a kernel may return.");
@@ -244,6 +252,7 @@ void bind_language(nb::module_& module) {
   nb::class_<Expr> type(module, "Expr", "A symbolic value at every cell of the grid. Operating on it records a graph.");
   type.def(
           "__call__", [](const Expr& self, const nb::args& offsets) { return self.shift(offsets_of(offsets)); },
+          nb::sig("def __call__(self, *offsets: int) -> Expr"),
           "The same expression some cells away, with an offset for each axis. It is computed once.")
       .def(
           "shift", [](const Expr& self, int axis, int offset) { return self.shift(axis, offset); }, "axis"_a,

@@ -172,9 +172,10 @@ TEST_P(EqualBits, OnOpenCl) {
   for (const inspan::DeviceStatus& device : all) {
     const auto is = [&](const char* word) { return device.description.find(word) != std::string::npos; };
     const bool on_cpu = device.problem.find("own cores") != std::string::npos;
-    const std::vector<std::string> ways = is("FPGA") ? std::vector<std::string>{""}
-                                          : on_cpu   ? std::vector<std::string>{"", ":strips", ":bricks", ":fpga", ":strips:basic"}
-                                                     : std::vector<std::string>{":strips", ":bricks", ":strips", ":bricks:basic", ":strips:basic"};
+    const std::vector<std::string> ways =
+        is("FPGA") ? std::vector<std::string>{""}
+        : on_cpu   ? std::vector<std::string>{"", ":strips", ":bricks", ":fpga", ":strips:basic"}
+                   : std::vector<std::string>{":strips", ":bricks", ":strips", ":bricks:basic", ":strips:basic"};
     const std::string name = device.name + ways[GetParam() % ways.size()];
     // Oclgrind cannot run two kernels at once.
     if (is("Oclgrind")) {

@@ -245,7 +245,8 @@ class Walk {
           !Range{0, block_cells_}.moved(std::int64_t{block} * block_cells_).contains(mark.at[X]))
         continue;
       const Type type = pass_.channels[mark.channel_number].type;
-      apply_site(type, mark.adds != 0, bytes(ports_[mark.channel_number].result) + std::ptrdiff_t{mark.at[X]} * size_of(type),
+      apply_site(type, mark.adds != 0,
+                 bytes(ports_[mark.channel_number].result) + std::ptrdiff_t{mark.at[X]} * size_of(type),
                  launch_.series[level * launch_.sites.size() + mark.column]);
     }
   }

@@ -156,7 +156,9 @@ bool Context::is_coherent() {
 void Context::copy(const Copy& copy) const {
   if (copy.rows == 0 || copy.row_bytes == 0) return;
   const bool up = copy.way == Copy::Way::to_device;
-  const auto [buffer, offset] = find(up ? copy.to : copy.from);
+  const Place place = find(up ? copy.to : copy.from);
+  cl_mem buffer = place.buffer;
+  const std::size_t offset = place.offset;
   const std::size_t pitch = up ? copy.to_stride : copy.from_stride;
   const std::size_t host_pitch = up ? copy.from_stride : copy.to_stride;
   const std::size_t span = (copy.rows - 1) * pitch + copy.row_bytes;
