@@ -14,10 +14,15 @@ template <class T>
 using Names = std::vector<std::pair<std::string, T>>;
 
 template <class T>
-Names<T> named(std::initializer_list<T> values) {
+Names<T> named(const std::vector<T>& values) {
   Names<T> names;
   for (const T value : values) names.emplace_back(name_of(value), value);
   return names;
+}
+
+template <class T>
+Names<T> named(std::initializer_list<T> values) {
+  return named(std::vector(values));
 }
 
 /// Declares a command's flags under one heading of its help.
@@ -77,7 +82,7 @@ void declare_boundary(Flags& flags, HeatBoundary& boundary) {
 }
 
 void declare_model(Flags& flags, Model& model, std::optional<EdgeStop>& edge_stop) {
-  flags.choice("--model", model, named({Model::perona_malik, Model::brightness}),
+  flags.choice("--model", model, named(std::vector(std::from_range, models)),
                fmt::format("The flow to run (default: {})", name_of(model)));
   flags.choice("--edge-stop", edge_stop, named({EdgeStop::exponential, EdgeStop::rational, EdgeStop::tukey}),
                "perona-malik: how diffusion falls off at an edge");
@@ -100,11 +105,9 @@ void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
   room.value("--checkpoint-every", "S", job.checkpoint.every_seconds, parse_number,
              "Seconds between two (default: 10, or more for a large grid)")
       ->needs(checkpoint);
-  auto* memory =
-      room.value("--memory", "SIZE", job.memory_bytes, parse_bytes, "The most of the host's memory to use, such as 2G");
+  room.value("--memory", "SIZE", job.memory_bytes, parse_bytes, "The most of the host's memory to use, such as 2G");
   room.value("--scratch", "FOLDER", job.scratch, parse_text,
-             "For a grid that does not fit (default: the output's folder)")
-      ->needs(memory);
+             "For a grid that does not fit (default: the output's folder)");
 
   Flags team(app, "Team");
   team.value("--devices", "LIST", job.team.devices, parse_text, "Such as cpu,cuda:0 (default: all that pay)");
@@ -149,22 +152,42 @@ void declare_denoise(CLI::App& app, DenoiseCommand& denoise) {
   const auto store_inputs = [&](const std::vector<std::string>& names) {
     denoise.inputs.assign(names.begin(), names.end());
   };
-  app.add_option_function<std::vector<std::string>>("IN", store_inputs, "Pictures or volumes")
+  app.add_option_function<std::vector<std::string>>("IN", store_inputs, "Pictures, volumes, or folders of slices")
       ->type_name("FILE")
       ->required();
 
   DenoiseOptions& options = denoise.options;
-  Flags flags(app, "Model (what is not given follows from the noise)");
+  Flags flags(app, "Model (what is not given follows from the noise; a list has a value for each channel)");
   declare_model(flags, options.model, options.edge_stop);
-  flags.value("--sigma", "S", options.sigma, parse_number, "The noise's standard deviation, in the image's units");
-  flags.value("--steps", "N", options.steps, parse_count, "Time steps");
-  flags.value("--dt", "T", options.dt, parse_number, "The time step");
-  flags.value("--kappa", "K", options.kappa, parse_number, "perona-malik: the edge threshold, in the image's units");
-  flags.value("--spacing", "LIST", options.spacing, parse_numbers, "perona-malik: between cells, such as 2,0.5,0.5");
+  flags.value("--sigma", "S", options.sigma, parse_numbers, "The noise's standard deviation, in the image's units");
+  flags.value("--steps", "N", options.steps, parse_counts, "Time steps; for tv, passes of Chambolle's method");
+  flags.value("--dt", "T", options.dt, parse_numbers, "The time step");
+  flags.value("--kappa", "K", options.kappa, parse_numbers, "perona-malik: the edge threshold, in the image's units");
   flags.value("--chroma-steps", "N", options.chroma_steps, parse_count, "brightness: time steps for the colour");
-  Flags(app, "Input")
-      .value("--axes", "LETTERS", denoise.axes, parse_text,
-             "The axes of a .npy file: z, y, x space; c channels; a channels with alpha; t frames");
+  flags.value("--conductance", "C", options.conductance, parse_numbers,
+              "gradient: the edge threshold over the mean gradient");
+  flags.value("--update-interval", "N", options.update_interval, parse_count,
+              "gradient: steps between two means (default: 1)");
+  flags.value("--weight", "W", options.weight, parse_numbers, "tv: the weight of the variation, in the image's units");
+  flags.value("--iterations", "N", options.iterations, parse_counts, "tv: iterations of the default method");
+
+  ReadOptions& reading = denoise.reading;
+  Flags input(app, "Input (what the file does not say)");
+  input.value("--axes", "LETTERS", reading.axes, parse_text,
+              "Such as zyx or tyx: z, y, x space; t frames; c channels; a channels with alpha");
+  input.value("--spacing", "LIST", reading.spacing, parse_numbers,
+              "Between cells on each axis of space, such as 2,0.5,0.5");
+  input.value("--unit", "NAME", reading.unit, parse_text, "Of the spacing, such as um or mm");
+  input.value("--shape", "SHAPE", reading.shape, parse_shape, "Of a file of bare samples, such as 100x512x512");
+  input.value("--dtype", "TYPE", reading.dtype, parse_text,
+              "Of bare samples, such as uint16, or uint16be for big-endian");
+  input.value("--offset", "BYTES", reading.offset, parse_count, "Before bare samples");
+
+  Flags part(app, "Parts and previews");
+  part.value("--mask", "FILE", denoise.job.mask, parse_text, "Denoise only where it is not zero");
+  part.value("--crop", "RANGES", options.crop, parse_text,
+             "Only this region, with the settings of the whole: 0:64,100:300 or t=0,y=100:300");
+  part.value("--compare", "FILE.png", denoise.job.compare, parse_text, "Draw before, after and what was removed");
   declare_job(app, denoise.job, "The result; a folder if there are several inputs");
 }
 

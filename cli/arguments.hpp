@@ -21,6 +21,8 @@ struct JobFlags {
   Path output;
   Path report;
   Path trace;
+  Path compare;
+  Path mask;
   CheckpointOptions checkpoint;
   std::int64_t memory_bytes = 0;
   Path scratch;
@@ -50,7 +52,7 @@ struct HeatCommand {
 struct DenoiseCommand {
   JobFlags job;
   std::vector<Path> inputs;
-  std::string axes;
+  ReadOptions reading;
   DenoiseOptions options;
 };
 

@@ -11,12 +11,9 @@ namespace {
 std::vector<std::pair<std::string, Kernel>> kernels_of(const EmitCommand& command) {
   const Type type = command.precision;
   if (command.heat) return {{"heat", heat_kernel(type, command.rank, command.boundary)}};
-  if (command.model == Model::perona_malik)
-    return {
-        {"perona-malik", perona_malik_kernel(type, command.rank, command.edge_stop.value_or(EdgeStop::exponential))}};
-  if (command.edge_stop) throw InputError("--edge-stop is for the model perona-malik");
-  return {{"brightness", brightness_kernel(type, command.rank)},
-          {"chromaticity", chromaticity_kernel(type, command.rank)}};
+  if (command.edge_stop && command.model != Model::perona_malik)
+    throw InputError("--edge-stop is for the model perona-malik");
+  return denoising_kernels({.model = command.model, .edge_stop = command.edge_stop, .precision = type}, command.rank);
 }
 
 }  // namespace

@@ -11,6 +11,11 @@ struct Item {
   Path input{};   ///< Empty for a built-in field.
   Path output{};  ///< Empty if the result is not kept.
   ImageInfo info{};
+  /// The other files that it reads and writes.
+  std::vector<Path> also_read{};
+  std::vector<Path> also_written{};
+  std::string remark{};                 ///< On how it was read.
+  std::vector<std::string> not_kept{};  ///< By the output's format.
   Plan plan{};
   Report report{};
   bool skipped = false;  ///< It was finished before the checkpoint.

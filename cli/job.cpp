@@ -26,16 +26,15 @@ TeamOptions team_options(const JobFlags& flags, const std::vector<Item>& items) 
   TeamOptions options = flags.team;
   options.trace = !flags.trace.empty();
   options.wait_to_explain = flags.explain;
-  if (flags.memory_bytes == 0) return options;
-  if (flags.memory_bytes <= own_bytes) {
+  if (flags.memory_bytes > 0 && flags.memory_bytes <= own_bytes) {
     throw InputError(fmt::format("--memory: {} is too little; the program itself needs {}",
                                  format_bytes(static_cast<double>(flags.memory_bytes)), format_bytes(own_bytes)));
   }
-  options.memory_bytes = flags.memory_bytes - own_bytes;
+  if (flags.memory_bytes > 0) options.memory_bytes = flags.memory_bytes - own_bytes;
   const Path& output = items.front().output;
   std::error_code absent;
   if (!output.empty() && !std::filesystem::is_other(output, absent))
-    options.scratch_folder = std::filesystem::absolute(output).parent_path();
+    options.scratch_folder = (std::filesystem::absolute(output) / "").parent_path().parent_path();
   if (!flags.scratch.empty()) options.scratch_folder = flags.scratch;
   return options;
 }

@@ -62,6 +62,8 @@ Json encode(const Path& path) { return path.empty() ? Json() : Json(path.string(
 Json encode(const Item& item, const Json& outcome) {
   Json json{{"input", encode(item.input)}, {"output", encode(item.output)}, {"shape", item.info.shape},
             {"axes", item.info.axes},      {"alpha", item.info.alpha},      {"type", name_of(item.info.sample)}};
+  if (item.info.calibration.has_spacing())
+    json["spacing"] = item.info.spacing(), json["unit"] = item.info.calibration.unit;
   json.update(outcome);
   return json;
 }

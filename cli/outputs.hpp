@@ -4,8 +4,8 @@
 
 namespace inspan::cli {
 
-/// Throws InputError if an output, the report, the trace or the checkpoint would replace an input or another output.
-/// With `overwrite`, an item's output may be its own input.
+/// Throws InputError if an output, the report, the trace, the checkpoint or the comparison would replace an input or
+/// another output. With `overwrite`, an item's output may be its own input.
 void require_distinct_paths(const std::vector<Item>& items, const JobFlags& flags);
 
 /// Creates a folder and its parents, and at its end removes those of them that stayed empty.

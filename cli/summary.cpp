@@ -10,8 +10,34 @@ namespace inspan::cli {
 namespace {
 
 std::string describe_input(const Item& item) {
-  return summary_line(
-      "input", fmt::format("{}: {}", item.input.empty() ? "hot block" : item.input.string(), to_string(item.info)));
+  const ImageInfo& info = item.info;
+  std::string text = summary_line(
+      "input", fmt::format("{}: {}", item.input.empty() ? "hot block" : item.input.string(), to_string(info)));
+  if (!item.remark.empty()) text += summary_line("", item.remark);
+  if (info.pages_unnamed) {
+    std::string depth = info.axes;
+    if (!depth.contains('z')) depth[0] = 'z';
+    text += summary_line("", "nothing says what the pages are, so each is denoised by itself" +
+                                 (depth != info.axes ? fmt::format("; --axes {} makes them a volume", depth) : ""));
+  }
+  const std::string calibration = calibration_of(info);
+  return calibration.empty() ? text : text + summary_line("calibration", calibration);
+}
+
+/// The flags that give a denoising job's bits again, whatever the noise.
+std::string describe_reuse(const Report& report) {
+  if (!report.parameters.contains("model")) return "";
+  std::string flags = "--model " + std::get<std::string>(report.parameters.at("model"));
+  for (auto [name, value] : report.parameters) {
+    // The noise has done its part, and a strength of 0 says that there was none.
+    if (name == "model" || name == "precision" || name == "resumed_at_step" || name == "sigma" ||
+        value == Parameter(0.0))
+      continue;
+    std::string flag = name;
+    std::ranges::replace(flag, '_', '-');
+    flags += std::visit([&](const auto& one) { return fmt::format(" --{} {}", flag, one); }, value);
+  }
+  return summary_line("to reuse", flags);
 }
 
 template <class Device>
@@ -26,8 +52,11 @@ std::string describe_each(const std::vector<Device>& devices) {
 std::string describe_item(const Item& item) {
   if (item.skipped)
     return describe_input(item) + summary_line("output", item.output.string() + ", from before the checkpoint");
-  return describe_input(item) + describe(item.report.parameters) +
-         summary_line("output", item.output.empty() ? "not kept; -o FILE keeps it" : item.output.string());
+  std::string output = item.output.empty() ? "not kept; -o FILE keeps it" : item.output.string();
+  if (!item.not_kept.empty())
+    output += fmt::format(", whose format has no place for the {}", fmt::join(item.not_kept, " and the "));
+  return describe_input(item) + describe(item.report.parameters) + describe_reuse(item.report) +
+         summary_line("output", output);
 }
 
 std::string describe_plans(const std::vector<Item>& items) {

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <ranges>
 
 #include "inspan/error.hpp"
 
@@ -52,11 +53,21 @@ std::vector<double> parse_numbers(std::string_view text) {
   return numbers;
 }
 
-Shape parse_size(std::string_view text) {
+std::vector<std::int64_t> parse_counts(std::string_view text) {
+  return split(text, ",") | std::views::transform(parse_count) | std::ranges::to<std::vector>();
+}
+
+Shape parse_shape(std::string_view text) {
   Shape shape;
-  for (const std::string_view part : split(text, "xX")) shape.push_back(convert<std::int64_t>(part).value_or(0));
-  if (shape.size() > max_rank || std::ranges::min(shape) < 1) refuse(text, "1 to 3 positive extents such as 480x640");
+  for (const std::string_view part : split(text, "xX,")) shape.push_back(convert<std::int64_t>(part).value_or(0));
+  if (std::ranges::min(shape) < 1) refuse(text, "positive extents such as 480x640");
   return shape;
+}
+
+Shape parse_size(std::string_view text) {
+  if (split(text, "xX").size() > max_rank || text.contains(','))
+    refuse(text, "1 to 3 positive extents such as 480x640");
+  return parse_shape(text);
 }
 
 std::string parse_text(std::string_view text) {

@@ -77,6 +77,8 @@ class Array : public AnyArray {
   std::span<T> write() { return {static_cast<T*>(write_bytes()), static_cast<std::size_t>(size())}; }
 };
 
+/// The bytes that this process could still take without swapping.
+double free_memory();
 /// Throws InputError, naming `what` and both sizes, unless the host has this much memory to spare.
 void require_memory(double bytes, std::string_view what);
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "inspan/array.hpp"
+#include "inspan/calibration.hpp"
 
 namespace inspan {
 
@@ -42,6 +43,13 @@ struct Tag {
   std::vector<unsigned char> bytes;
 };
 
+/// What the channels are.
+enum class Tones : std::uint8_t {
+  light,     ///< Grey, RGB, or anything else of which more is brighter.
+  inverted,  ///< Grey in which zero is white.
+  cmyk,
+};
+
 /// Everything about an image but its samples.
 ///
 /// An image is a set of grids, one for each frame and channel. Nothing may be smoothed from one grid into another.
@@ -53,6 +61,12 @@ struct ImageInfo {
   std::string axes{};
   bool alpha = false;  ///< The last channel is opacity.
   std::vector<Tag> metadata{};
+  Calibration calibration{};
+  std::string description{};
+  std::vector<unsigned char> colour_profile{};  ///< In ICC's format.
+  Tones tones = Tones::light;
+  /// Nothing said whether the pages are depth, time or channels, so they are kept apart as frames.
+  bool pages_unnamed = false;
 
   /// The extents of the 1 to 3 axes of space.
   Shape grid() const;
@@ -62,6 +76,10 @@ struct ImageInfo {
   /// Without alpha.
   std::int64_t colours() const { return channels() - (alpha ? 1 : 0); }
   double bytes() const;
+  /// 1 for an axis that it lacks.
+  std::int64_t extent(char axis) const;
+  /// On each axis of space. One that is not known is the least of the others, and all are 1 if none is.
+  std::vector<double> spacing() const;
 
   /// Throws InputError unless the axes fit the shape and there is at least one sample.
   void validate() const;
@@ -69,6 +87,11 @@ struct ImageInfo {
 
 /// "512x768 uint8, 3 channels (axes yxc)"
 std::string to_string(const ImageInfo& info);
+
+/// "2 x 0.5 x 0.5 µm, 1.5 s between frames", or nothing.
+std::string calibration_of(const ImageInfo& info);
+
+constexpr bool is_space(char axis) { return axis == 'z' || axis == 'y' || axis == 'x'; }
 
 /// Names one of an image's grids.
 struct Layer {
@@ -82,10 +105,18 @@ class Image {
   /// Zeros. Throws InputError if the info is not valid or the image cannot fit in memory.
   explicit Image(ImageInfo info);
 
+  Image(const Image& other);
+  Image(Image&&) noexcept = default;
+  Image& operator=(const Image& other) { return *this = Image(other); }
+  Image& operator=(Image&&) noexcept = default;
+  ~Image() = default;
+
   const ImageInfo& info() const { return info_; }
   std::vector<Tag>& metadata() { return info_.metadata; }
-  std::span<const std::byte> bytes() const { return samples_; }
-  std::span<std::byte> bytes() { return samples_; }
+  /// Throws InputError unless the new info is valid, and has the same type and number of samples.
+  void set_info(ImageInfo info);
+  std::span<const std::byte> bytes() const { return {samples_.get(), size_}; }
+  std::span<std::byte> bytes() { return {samples_.get(), size_}; }
 
   /// Copies one grid into `cells`, which has the grid's size.
   /// Throws InputError, with its position, at a sample that is NaN or infinite, or too large for the cells' type.
@@ -96,16 +127,42 @@ class Image {
   void narrow(Layer layer, std::span<const float> cells);
   void narrow(Layer layer, std::span<const double> cells);
 
+  /// The same for a grid's cells from a C-order index on, as float or double, with no check of their values.
+  /// Threads may work on different cells at once.
+  template <std::floating_point T>
+  void widen_part(Layer layer, std::int64_t first, std::span<T> cells) const;
+  template <std::floating_point T>
+  void narrow_part(Layer layer, std::int64_t first, std::span<const T> cells);
+
+  /// Throws what widen() would for this cell, in an image that starts at `origin` in a larger one.
+  [[noreturn]] void refuse_cell(Layer layer, std::int64_t cell, const Shape& origin = {}) const;
+
  private:
   ImageInfo info_;
-  std::vector<std::byte> samples_;
+  std::size_t size_ = 0;
+  std::shared_ptr<std::byte> samples_;
 };
 
-// The extension of a path, in any letter case, chooses the format. A file that is missing, damaged or of another
-// format is an InputError. A file that is written appears whole or not at all.
+/// What a file does not say, or says wrongly.
+struct ReadOptions {
+  /// A letter for each axis, in either case. The letter a stands for channels of which the last is alpha.
+  std::string axes{};
+  /// On each axis of space, or one for all.
+  std::vector<double> spacing{};
+  std::string unit{};
+  /// With a shape, the file holds bare samples, whatever its name.
+  Shape shape{};
+  /// Of bare samples: a name such as "uint16", with "be" at its end if they are big-endian.
+  std::string dtype{};
+  /// The bytes before them.
+  std::int64_t offset = 0;
+};
 
-/// Reads only the header. `axes` names the axes of a file that does not, in place of those that its shape suggests.
-/// There the letter a stands for channels of which the last is alpha.
+// The extension of a path, in any letter case, chooses the format, and a folder is a stack of the files in it.
+// A file that is missing, damaged or of another format is an InputError. A file that is written appears whole or not
+// at all. image_store.hpp serves images that need not fit in memory.
+
+/// Reads only the header. `axes` is ReadOptions::axes.
 ImageInfo read_info(const std::filesystem::path& path, std::string_view axes = {});
 Image read_image(const std::filesystem::path& path, std::string_view axes = {});
 void write_image(const std::filesystem::path& path, const Image& image);
@@ -127,7 +184,14 @@ ImageInfo grid_info(Type type, const Shape& shape);
 /// The info of an array whose axes are named or guessed as read_info does it.
 ImageInfo array_info(Sample sample, const Shape& shape, std::string_view axes = {});
 
+/// Gives an image the options' axes, spacing and unit. Throws InputError if they do not fit it.
+ImageInfo amended(ImageInfo info, const ReadOptions& options);
+
 /// Throws InputError if the path's format cannot hold such an image, or the path cannot be written.
 void require_writable(const std::filesystem::path& path, const ImageInfo& info);
+/// What the image has that the path's format has no place for, such as "spacing".
+std::vector<std::string> not_kept(const std::filesystem::path& path, const ImageInfo& info);
+/// The path, and the files that are written beside it or in it.
+std::vector<std::filesystem::path> files_written(const std::filesystem::path& path, const ImageInfo& info);
 
 }  // namespace inspan

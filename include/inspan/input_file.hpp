@@ -15,6 +15,7 @@ class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
 
+  const std::filesystem::path& path() const { return path_; }
   std::int64_t size() const { return size_; }
   std::int64_t position() const { return position_; }
   std::int64_t bytes_left() const { return size_ - position_; }

@@ -29,6 +29,10 @@ class OutputFile {
 
   /// These throw Error, with the system's reason.
   void write(std::span<const std::byte> bytes);
+  /// These leave the place of write() as it is, and fail on a pipe.
+  void write_at(std::int64_t offset, std::span<const std::byte> bytes);
+  /// Returns how many bytes there were.
+  std::int64_t read_at(std::int64_t offset, std::span<std::byte> bytes) const;
   void commit();
 
   /// Throws what the constructor would, and leaves nothing behind.

@@ -157,6 +157,9 @@ class Team {
   /// Fixes the split of later runs, as TeamOptions::shares does. With none, it follows TeamOptions::balance again.
   void set_shares(std::vector<double> shares);
 
+  /// Replaces TeamOptions::memory_bytes for later runs.
+  void set_memory(std::int64_t bytes);
+
   const TeamOptions& options() const;
   /// The names and notes of the devices that it has opened. One may fail after its last run, while an array is read.
   std::vector<DeviceReport> members();

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "inspan/output_file.hpp"
 #include "module.hpp"
 
 namespace inspan::python {
@@ -40,9 +39,7 @@ void narrow(Image& image, const AnyArray& array) {
 void bind_cells(nb::module_& module) {
   nb::class_<Cells>(module, "Cells")
       .def_static("zeros",
-                  [](std::string_view type, Shape shape) {
-                    return Cells({type_named(type), std::move(shape)});
-                  })
+                  [](std::string_view type, Shape shape) { return Cells({type_named(type), std::move(shape)}); })
       .def_static(
           "borrow",
           [](std::string_view type, const HostArray& array) {
@@ -74,32 +71,6 @@ void bind_cells(nb::module_& module) {
         (array.type() == Type::float32 ? narrow<float> : narrow<double>)(image, array);
         return image;
       });
-}
-
-void bind_images(nb::module_& module) {
-  nb::class_<Image>(module, "Image")
-      .def("__init__", [](Image* self, std::string_view sample, const Shape& shape,
-                          std::string_view axes) { new (self) Image(array_info(sample_named(sample), shape, axes)); })
-      .def_prop_ro("sample", [](const Image& self) { return name_of(self.info().sample); })
-      .def_prop_ro("shape", [](const Image& self) { return self.info().shape; })
-      .def("bytes", [](nb::handle_t<Image> self) {
-        const std::span<std::byte> bytes = nb::cast<Image&>(self).bytes();
-        return nb::ndarray<nb::numpy, std::uint8_t>(bytes.data(), {bytes.size()}, self);
-      });
-  const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
-  module.def(
-      "read_image", [](const std::filesystem::path& path, const std::string& axes) { return read_image(path, axes); },
-      unlocked);
-  module.def("write_image", write_image, unlocked);
-  module.def("require_creatable", OutputFile::require_creatable);
-  module.def("write_text", [](const std::filesystem::path& path, std::string_view text) {
-    OutputFile file(path);
-    file.write(std::as_bytes(std::span(text)));
-    file.commit();
-  });
-  module.def("space_axes",
-             [](const Shape& shape, std::string_view axes) { return array_info({}, shape, axes).grid().size(); });
-  module.def("precision_for", [](std::string_view sample) { return name_of(precision_for(sample_named(sample))); });
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ using namespace nb::literals;
 
 void bind_records(nb::module_& module);
 void bind_language(nb::module_& module);
+void bind_images(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_team(nb::module_& module);
 

@@ -155,21 +155,12 @@ void bind_options(nb::module_& module) {
       .def("finish", &Checkpoint::finish);
   nb::class_<Run>(module, "Run")
       .def("__init__",
-           [](Run* self, std::int64_t steps, std::int64_t first_step) {
-             new (self) Run{steps, first_step};
-           })
-      .def("add_source",
-           [](Run& self, int field, const Shape& cell, const std::vector<double>& values) {
-             self.sources.push_back({{field, cell}, values});
-           })
-      .def("add_probe",
-           [](Run& self, int field, const Shape& cell) {
-             self.probes.push_back({field, cell});
-           })
-      .def("add_sink",
-           [](Run& self, int field, const Cells& cells, const nb::callable& take) {
-             self.sinks.push_back({field, sink_of(cells, take)});
-           })
+           [](Run* self, std::int64_t steps, std::int64_t first_step) { new (self) Run{steps, first_step}; })
+      .def("add_source", [](Run& self, int field, const Shape& cell,
+                            const std::vector<double>& values) { self.sources.push_back({{field, cell}, values}); })
+      .def("add_probe", [](Run& self, int field, const Shape& cell) { self.probes.push_back({field, cell}); })
+      .def("add_sink", [](Run& self, int field, const Cells& cells,
+                          const nb::callable& take) { self.sinks.push_back({field, sink_of(cells, take)}); })
       .def_rw("snapshot_every", &Run::snapshot_every)
       .def_rw("snapshot", &Run::snapshot);
   nb::class_<HeatOptions>(module, "HeatOptions")
@@ -181,23 +172,6 @@ void bind_options(nb::module_& module) {
            })
       .def("set_sink",
            [](HeatOptions& self, const Cells& cells, const nb::callable& take) { self.sink = sink_of(cells, take); });
-  using Real = std::optional<double>;
-  using Count = std::optional<std::int64_t>;
-  using Name = std::optional<std::string_view>;
-  nb::class_<DenoiseOptions>(module, "DenoiseOptions")
-      .def("__init__", [](DenoiseOptions* self, Name model, Real sigma, Count steps, Real dt, Real kappa,
-                          Name edge_stop, Count chroma_steps, Name precision, std::vector<double> spacing) {
-        DenoiseOptions options{.sigma = sigma,
-                               .steps = steps,
-                               .dt = dt,
-                               .kappa = kappa,
-                               .chroma_steps = chroma_steps,
-                               .spacing = std::move(spacing)};
-        if (model) options.model = named("model", *model, Model::perona_malik, Model::brightness);
-        if (edge_stop) options.edge_stop = named("edge_stop", *edge_stop, EdgeStop::exponential, EdgeStop::tukey);
-        if (precision) options.precision = type_named(*precision);
-        new (self) DenoiseOptions(std::move(options));
-      });
 }
 
 void bind_jobs(nb::class_<Crew>& type) {
@@ -225,6 +199,14 @@ void bind_jobs(nb::class_<Crew>& type) {
         return self.run(progress, [&](Team& team) { return denoise(team, image, options); });
       },
       "image"_a, "options"_a, progress, checkpoint);
+  type.def(
+      "denoise_store",
+      [](Crew& self, const ImageStore& input, const std::filesystem::path& output, DenoiseOptions options,
+         nb::handle progress, const Checkpoint* checkpoint) {
+        options.checkpoint = or_none(checkpoint);
+        return self.run(progress, [&](Team& team) { return denoise(team, input, output, options); });
+      },
+      "input"_a, "output"_a, "options"_a, progress, checkpoint);
 
   type.def("explain", [](Crew& self, const Kernel& kernel, std::int64_t steps, const Shape& shape, bool in_memory) {
     return self.run(nb::none(), [&](Team& team) { return team.explain(kernel, steps, shape, home_of(in_memory)); });
@@ -235,6 +217,9 @@ void bind_jobs(nb::class_<Crew>& type) {
                return explain_heat(team, type_named(name), shape, options, home_of(in_memory));
              });
            });
+  type.def("explain_store", [](Crew& self, const ImageStore& input, const DenoiseOptions& options) {
+    return self.run(nb::none(), [&](Team& team) { return explain_denoise(team, input, options); });
+  });
   type.def("explain_denoise", [](Crew& self, std::string_view sample, const Shape& shape, std::string_view axes,
                                  const DenoiseOptions& options) {
     return self.run(nb::none(), [&](Team& team) {

@@ -42,10 +42,12 @@ from ._core import (
     sum,
     tanh,
 )
+from ._denoise import denoise
+from ._files import ImageFile, read_image, write_image
+from ._heat import heat
 from ._iterate import Probe, Source, Table, emit_source, iterate, reduce
 from ._kernels import Kernel, handwritten, stencil
 from ._language import Coarse, Fine, bit_cast, cast, fixed
-from ._solvers import denoise, heat, read_image, write_image
 from ._teams import Team
 
 __version__: str = _core.version
@@ -59,6 +61,7 @@ __all__ = [
     "Error",
     "Expr",
     "Fine",
+    "ImageFile",
     "InputError",
     "Kernel",
     "Plan",

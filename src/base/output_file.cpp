@@ -61,7 +61,7 @@ void OutputFile::open_temporary() {
   std::error_code error;
   target_ = fs::weakly_canonical(path_, error);
   if (error) throw InputError(failure(path_, error.value()));
-  struct stat old {};
+  struct stat old{};
   const bool replaces = ::stat(target_.c_str(), &old) == 0;
   if (!replaces && errno != ENOENT) throw InputError(failure(path_));
   if (S_ISDIR(old.st_mode) || !target_.has_filename()) throw InputError(failure(path_, EISDIR));
@@ -73,7 +73,7 @@ void OutputFile::open_temporary() {
   if (kind_ == Kind::checkpoint) ::unlink(temporary_.c_str());
   registration_ = register_unfinished(temporary_.c_str());
   const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
-  descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  descriptor_ = ::open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (descriptor_ < 0) {
     const int code = errno;
     if (registration_ != nullptr) *registration_ = nullptr;
@@ -91,6 +91,20 @@ void OutputFile::write(std::span<const std::byte> bytes) {
     unflushed_bytes_ += std::max<ssize_t>(count, 0);
     if (unflushed_bytes_ > bytes_per_flush) flush();
   }
+}
+
+void OutputFile::write_at(std::int64_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pwrite(descriptor_, bytes.data(), std::min(bytes.size(), bytes_per_write), offset);
+    if (count < 0 && errno != EINTR) throw Error(failure(path_));
+    if (count > 0) bytes = bytes.subspan(count), offset += count;
+  }
+}
+
+std::int64_t OutputFile::read_at(std::int64_t offset, std::span<std::byte> bytes) const {
+  const ssize_t count = ::pread(descriptor_, bytes.data(), bytes.size(), offset);
+  if (count < 0) throw Error(failure(path_));
+  return count;
 }
 
 void OutputFile::flush() {

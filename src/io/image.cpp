@@ -1,3 +1,4 @@
+// An image's samples, and their way to and from floats.
 #include "inspan/image.hpp"
 
 #include <fmt/core.h>
@@ -5,132 +6,139 @@
 #include <algorithm>
 #include <array>
 
+#include "base/system.hpp"
 #include "inspan/error.hpp"
 #include "io/sample.hpp"
 
 namespace inspan {
 namespace {
 
-bool is_space(char axis) { return axis == 'z' || axis == 'y' || axis == 'x'; }
-
-std::int64_t extent(const ImageInfo& info, char axis) {
-  const std::size_t place = info.axes.find(axis);
-  return place < info.shape.size() ? info.shape[place] : 1;
-}
-
 /// Where one grid lies among an image's samples.
 class Placement {
  public:
-  Placement(const ImageInfo& info, Layer layer, std::size_t cells) {
-    require_layer(info, layer, cells);
+  Placement(const ImageInfo& info, Layer layer) {
+    if (layer.frame < 0 || layer.frame >= info.frames() || layer.channel < 0 || layer.channel >= info.channels()) {
+      throw InputError(fmt::format("{} has no frame {}, channel {}", to_string(info), layer.frame, layer.channel));
+    }
     std::int64_t stride = 1;
-    int unfilled = max_rank;
+    int filled = 0;
     for (std::size_t axis = info.shape.size(); axis-- > 0; stride *= info.shape[axis]) {
-      if (is_space(info.axes[axis])) {
-        axes_[--unfilled] = {info.shape[axis], stride};
-      } else {
+      if (!is_space(info.axes[axis])) {
         first_ += stride * (info.axes[axis] == 'c' ? layer.channel : layer.frame);
+      } else if (filled > 0 && axes_[filled - 1].extent * axes_[filled - 1].stride == stride) {
+        axes_[filled - 1].extent *= info.shape[axis];
+      } else {
+        axes_[filled++] = {info.shape[axis], stride};
       }
     }
   }
 
-  /// Calls `action(index in the grid, index in the image)` for each cell.
+  std::int64_t cells() const { return axes_[0].extent * axes_[1].extent * axes_[2].extent; }
+
+  std::int64_t index(std::int64_t cell) const {
+    std::int64_t index = first_;
+    for (const Axis& axis : axes_) index += cell % axis.extent * axis.stride, cell /= axis.extent;
+    return index;
+  }
+
+  /// Calls `action(cells after first, index in the image)` for each of `count` cells.
   template <class Action>
-  void for_each(Action action) const {
-    const auto [planes, rows, columns] = axes_;
-    std::int64_t cell = 0;
-    for (std::int64_t z = 0; z < planes.extent; ++z) {
-      for (std::int64_t y = 0; y < rows.extent; ++y) {
-        const std::int64_t row = first_ + z * planes.stride + y * rows.stride;
-        for (std::int64_t x = 0; x < columns.extent; ++x) action(cell++, row + x * columns.stride);
+  void for_each(std::int64_t first, std::int64_t count, Action action) const {
+    if (first < 0 || first + count > cells())
+      throw InputError(fmt::format("a grid of {} cells has no cells {} to {}", cells(), first, first + count));
+    const auto [extent, stride] = axes_[0];
+    for (std::int64_t done = 0; done < count;) {
+      const std::int64_t start = index(first + done), run = std::min(count - done, extent - (first + done) % extent);
+      if (stride == 1) {
+        for (std::int64_t i = 0; i < run; ++i) action(done + i, start + i);
+      } else {
+        for (std::int64_t i = 0; i < run; ++i) action(done + i, start + i * stride);
       }
+      done += run;
     }
   }
 
  private:
-  static void require_layer(const ImageInfo& info, Layer layer, std::size_t cells) {
-    if (layer.frame < 0 || layer.frame >= info.frames() || layer.channel < 0 || layer.channel >= info.channels()) {
-      throw InputError(fmt::format("{} has no frame {}, channel {}", to_string(info), layer.frame, layer.channel));
-    }
-    if (static_cast<std::int64_t>(cells) != cell_count(info.grid())) {
-      throw InputError(fmt::format("a grid of {} does not have {} cells", to_string(info.grid()), cells));
-    }
-  }
-
   struct Axis {
     std::int64_t extent = 1;
     std::int64_t stride = 0;
   };
-  std::array<Axis, max_rank> axes_{};
+  std::array<Axis, max_rank> axes_{};  ///< The fastest first. Those that follow one another evenly are one.
   std::int64_t first_ = 0;
 };
 
-template <class Real>
-void widen_layer(const Image& image, Layer layer, std::span<Real> cells) {
-  const Placement placement(image.info(), layer, cells.size());
-  io::visit(image.info().sample, [&]<class Stored>(Stored) {
-    const auto* samples = reinterpret_cast<const Stored*>(image.bytes().data());
-    placement.for_each([&](std::int64_t cell, std::int64_t index) {
-      cells[cell] = io::widen<Real>(samples[index], index, image.info().shape);
-    });
-  });
+void require_whole_grid(const ImageInfo& info, std::size_t cells) {
+  if (static_cast<std::int64_t>(cells) == cell_count(info.grid())) return;
+  throw InputError(fmt::format("a grid of {} does not have {} cells", to_string(info.grid()), cells));
 }
 
-template <class Real>
-void narrow_layer(Image& image, Layer layer, std::span<const Real> cells) {
-  const Placement placement(image.info(), layer, cells.size());
-  io::visit(image.info().sample, [&]<class Stored>(Stored) {
-    auto* samples = reinterpret_cast<Stored*>(image.bytes().data());
-    placement.for_each(
-        [=](std::int64_t cell, std::int64_t index) { samples[index] = io::saturate<Stored>(cells[cell]); });
-  });
+template <class T>
+void widen_layer(const Image& image, Layer layer, std::span<T> cells) {
+  require_whole_grid(image.info(), cells.size());
+  image.widen_part(layer, 0, cells);
+  if (const std::int64_t bad = io::first_not_finite<T>(cells); bad >= 0) image.refuse_cell(layer, bad);
 }
 
 }  // namespace
 
-Shape ImageInfo::grid() const {
-  Shape extents;
-  for (const char axis : axes) {
-    if (is_space(axis)) extents.push_back(extent(*this, axis));
-  }
-  return extents;
-}
-
-std::int64_t ImageInfo::frames() const { return extent(*this, 't'); }
-std::int64_t ImageInfo::channels() const { return extent(*this, 'c'); }
-double ImageInfo::bytes() const { return static_cast<double>(cell_count(shape)) * size_of(sample); }
-
-void ImageInfo::validate() const {
-  if (shape.empty()) throw InputError("a single value with no axes is not an image");
-  if (cell_count(shape) == 0) throw InputError(fmt::format("the shape {} holds no values", to_string(shape)));
-  const auto is_valid = [&](char axis) {
-    return (is_space(axis) || axis == 'c' || axis == 't') && std::ranges::count(axes, axis) == 1;
-  };
-  if (axes.size() != shape.size() || !std::ranges::all_of(axes, is_valid) || grid().empty()) {
-    throw InputError(fmt::format(
-        "the axes '{}' do not fit the shape {}; give each axis its own letter: z, y or x for space (at least one), "
-        "c for channels, t for frames",
-        axes, to_string(shape)));
-  }
-  if (alpha && channels() < 2) throw InputError("an image with alpha needs another channel too");
-}
-
-std::string to_string(const ImageInfo& info) {
-  std::string text = fmt::format("{} {}", to_string(info.grid()), name_of(info.sample));
-  if (info.frames() > 1) text += fmt::format(", {} frames", info.frames());
-  if (info.channels() > 1) text += fmt::format(", {} channel{}", info.colours(), info.colours() > 1 ? "s" : "");
-  return fmt::format("{}{} (axes {})", text, info.alpha ? " and alpha" : "", info.axes);
-}
-
 Image::Image(ImageInfo info) : info_(std::move(info)) {
   info_.validate();
   require_memory(info_.bytes(), "an image of " + to_string(info_.shape));
-  samples_.resize(cell_count(info_.shape) * size_of(info_.sample));
+  size_ = cell_count(info_.shape) * size_of(info_.sample);
+  samples_ = system::allocate(static_cast<std::int64_t>(size_));
+}
+
+Image::Image(const Image& other) : Image(other.info_) { std::ranges::copy(other.bytes(), samples_.get()); }
+
+void Image::set_info(ImageInfo info) {
+  info.validate();
+  if (info.sample != info_.sample || info.bytes() != info_.bytes())
+    throw InputError(fmt::format("the samples of {} cannot be those of {}", to_string(info_), to_string(info)));
+  info_ = std::move(info);
+}
+
+template <std::floating_point T>
+void Image::widen_part(Layer layer, std::int64_t first, std::span<T> cells) const {
+  io::visit(info_.sample, [&]<class Stored>(Stored) {
+    const auto* samples = reinterpret_cast<const Stored*>(samples_.get());
+    Placement(info_, layer).for_each(first, std::ssize(cells), [=](std::int64_t cell, std::int64_t index) {
+      cells[cell] = static_cast<T>(static_cast<double>(samples[index]));
+    });
+  });
+}
+
+template <std::floating_point T>
+void Image::narrow_part(Layer layer, std::int64_t first, std::span<const T> cells) {
+  io::visit(info_.sample, [&]<class Stored>(Stored) {
+    auto* samples = reinterpret_cast<Stored*>(samples_.get());
+    Placement(info_, layer).for_each(first, std::ssize(cells), [=](std::int64_t cell, std::int64_t index) {
+      samples[index] = io::saturate<Stored>(cells[cell]);
+    });
+  });
+}
+
+template void Image::widen_part(Layer, std::int64_t, std::span<float>) const;
+template void Image::widen_part(Layer, std::int64_t, std::span<double>) const;
+template void Image::narrow_part(Layer, std::int64_t, std::span<const float>);
+template void Image::narrow_part(Layer, std::int64_t, std::span<const double>);
+
+void Image::refuse_cell(Layer layer, std::int64_t cell, const Shape& origin) const {
+  double value = 0;
+  widen_part(layer, cell, std::span(&value, 1));
+  io::refuse_value(value, Placement(info_, layer).index(cell), info_.shape, origin);
 }
 
 void Image::widen(Layer layer, std::span<float> cells) const { widen_layer(*this, layer, cells); }
 void Image::widen(Layer layer, std::span<double> cells) const { widen_layer(*this, layer, cells); }
-void Image::narrow(Layer layer, std::span<const float> cells) { narrow_layer(*this, layer, cells); }
-void Image::narrow(Layer layer, std::span<const double> cells) { narrow_layer(*this, layer, cells); }
+
+void Image::narrow(Layer layer, std::span<const float> cells) {
+  require_whole_grid(info_, cells.size());
+  narrow_part(layer, 0, cells);
+}
+
+void Image::narrow(Layer layer, std::span<const double> cells) {
+  require_whole_grid(info_, cells.size());
+  narrow_part(layer, 0, cells);
+}
 
 }  // namespace inspan

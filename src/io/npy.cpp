@@ -4,16 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 
-#include "io/format.hpp"
+#include "io/payload.hpp"
 #include "io/sample.hpp"
 
 namespace inspan::io {
 namespace {
-
-static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::uint32_t longest_header = 1 << 16;
@@ -126,75 +123,41 @@ class FortranWalk {
   std::int64_t index_ = 0;
 };
 
-class NpyReader final : public Reader {
+class FortranReader final : public Reader {
  public:
-  explicit NpyReader(InputFile& file) : file_(file) {
-    const Header header(file);
-    info_ = {.sample = header.sample(), .shape = header.shape()};
-    big_endian_ = header.big_endian();
-    fortran_order_ = header.fortran_order();
-    double bytes = size_of(info_.sample);
-    for (const std::int64_t extent : info_.shape) bytes *= static_cast<double>(extent);
-    if (bytes > static_cast<double>(file.bytes_left())) {
-      file.fail(fmt::format("the file is truncated: {} {} takes {} bytes, but {} follow the header",
-                            to_string(info_.shape), name_of(info_.sample), bytes, file.bytes_left()));
-    }
-  }
-
-  ImageInfo info() const override { return info_; }
-
-  void read(std::span<std::byte> samples) override {
-    if (!is_transposed()) return read_part(0, samples);
-    as_words(samples, [&](auto words) { read_transposed(words); });
-    to_host_order(samples);
-  }
-
-  std::string why_only_whole() const override {
-    return is_transposed() ? "it is in Fortran order; save numpy.ascontiguousarray of it" : "";
-  }
-
-  void read_part(std::int64_t first, std::span<std::byte> samples) const override {
-    file_.read_at(file_.position() + first * size_of(info_.sample), samples);
-    to_host_order(samples);
-  }
-
- private:
-  bool is_transposed() const { return fortran_order_ && info_.shape.size() > 1; }
-
-  template <class Action>
-  void as_words(std::span<std::byte> samples, Action action) const {
-    visit(info_.sample, [&](auto sample) {
-      using Word = std::array<std::byte, sizeof sample>;
-      action(std::span(reinterpret_cast<Word*>(samples.data()), samples.size() / sizeof sample));
-    });
-  }
-
-  void to_host_order(std::span<std::byte> samples) const {
-    if (!big_endian_) return;
-    as_words(samples, [](auto words) {
-      for (auto& word : words) std::reverse(word.begin(), word.end());
-    });
+  explicit FortranReader(std::unique_ptr<Reader> stored) : stored_(std::move(stored)) {
+    info = stored_->info;
+    access = Access::whole;
+    remedy = "it is in Fortran order; save numpy.ascontiguousarray of it";
   }
 
   /// Goes through a small buffer, so that a large file needs no second copy.
-  template <class Word>
-  void read_transposed(std::span<Word> words) {
-    FortranWalk walk(info_.shape);
-    std::vector<Word> buffer;
-    for (std::size_t left = words.size(); left > 0; left -= buffer.size()) {
-      buffer.resize(std::min<std::size_t>(left, 1 << 16));
-      file_.read(std::as_writable_bytes(std::span(buffer)));
-      for (const Word& word : buffer) words[walk.next()] = word;
-    }
+  void read(std::int64_t /*offset*/, std::span<std::byte> samples) override {
+    visit(info.sample, [&]<class Word>(Word) {
+      FortranWalk walk(info.shape);
+      std::vector<Word> buffer;
+      for (std::size_t done = 0; done < samples.size(); done += buffer.size() * sizeof(Word)) {
+        buffer.resize(std::min<std::size_t>((samples.size() - done) / sizeof(Word), 1 << 16));
+        stored_->read(static_cast<std::int64_t>(done), std::as_writable_bytes(std::span(buffer)));
+        for (const Word& word : buffer) reinterpret_cast<Word*>(samples.data())[walk.next()] = word;
+      }
+    });
   }
 
-  InputFile& file_;
-  ImageInfo info_;
-  bool big_endian_ = false;
-  bool fortran_order_ = false;
+ private:
+  std::unique_ptr<Reader> stored_;
 };
 
-void write_header(OutputFile& file, const ImageInfo& info) {
+std::unique_ptr<Reader> open_npy(InputFile file) {
+  const Header header(file);
+  const ImageInfo info{.sample = header.sample(), .shape = header.shape()};
+  const Coding coding{header.big_endian()};
+  const bool transposed = header.fortran_order() && info.shape.size() > 1;
+  std::unique_ptr<Reader> reader = read_payload(std::move(file), info, coding);
+  return transposed ? std::make_unique<FortranReader>(std::move(reader)) : std::move(reader);
+}
+
+std::unique_ptr<Writer> create_npy(const Path& path, const ImageInfo& info) {
   std::string text =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   size_of(info.sample) == 1 ? '|' : '<', type_codes.at(static_cast<std::size_t>(info.sample)),
@@ -203,23 +166,12 @@ void write_header(OutputFile& file, const ImageInfo& info) {
   text.append(63 - (magic.size() + 4 + text.size()) % 64, ' ');
   text += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};
-  const std::string header = std::string(magic) + version_and_length + text;
-  file.write(std::as_bytes(std::span(header)));
-}
-
-void write_npy(OutputFile& file, const ImageInfo& info, std::span<const std::byte> samples) {
-  write_header(file, info);
-  file.write(samples);
+  return std::make_unique<PayloadWriter>(path, path, std::string(magic) + version_and_length + text, info.sample);
 }
 
 }  // namespace
 
 extern const Format npy_format{
-    .extension = ".npy",
-    .open = [](InputFile& file) -> std::unique_ptr<Reader> { return std::make_unique<NpyReader>(file); },
-    .objection = [](const ImageInfo&) { return std::string(); },
-    .write = write_npy,
-    .write_header = write_header,
-};
+    {".npy"}, open_npy, [](const Path&, const ImageInfo&) { return std::string(); }, create_npy};
 
 }  // namespace inspan::io

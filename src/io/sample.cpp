@@ -39,9 +39,18 @@ Half Half::nearest(double value) {
   return {static_cast<std::uint16_t>((std::signbit(value) ? 0x8000 : 0) + ((exponent + 14) << 10) + significand)};
 }
 
-void refuse_value(double value, std::int64_t index, const Shape& shape) {
+void swap_bytes(Sample sample, std::span<std::byte> samples) {
+  visit(sample, [&](auto value) {
+    for (std::size_t at = 0; at < samples.size(); at += sizeof value) {
+      std::reverse(samples.data() + at, samples.data() + at + sizeof value);
+    }
+  });
+}
+
+void refuse_value(double value, std::int64_t index, const Shape& shape, const Shape& origin) {
   Shape position(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) position[axis] = index % shape[axis];
+  for (std::size_t axis = 0; axis < origin.size(); ++axis) position[axis] += origin[axis];
   const std::string subject = fmt::format("the value at ({}) is", fmt::join(position, ", "));
   if (std::isfinite(value)) {
     throw InputError(fmt::format("{} {:g}, which is too large for float32; use precision 64", subject, value));

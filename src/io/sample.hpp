@@ -45,15 +45,20 @@ void visit(Sample sample, Action action) {
 }
 
 /// The nearest value of a sample's type, ties to even. NaN gives an integer's lowest value.
-template <class Stored>
-Stored saturate(double value) {
+template <class Stored, class Real>
+Stored saturate(Real value) {
   using Limits = std::numeric_limits<Stored>;
   if constexpr (std::same_as<Stored, Flag>) {
     return {static_cast<std::uint8_t>(value > 0.5)};
   } else if constexpr (std::same_as<Stored, Half>) {
     return Half::nearest(value);
   } else if constexpr (std::floating_point<Stored>) {
-    return static_cast<Stored>(std::clamp<double>(value, Limits::lowest(), Limits::max()));
+    return static_cast<Stored>(std::clamp<std::common_type_t<Stored, Real>>(value, Limits::lowest(), Limits::max()));
+  } else if constexpr (sizeof(Stored) < 4) {
+    // At this size the last digit is a unit, so adding it rounds. Unlike rint, that vectorises on every processor.
+    constexpr Real rounder = 1.5 / std::numeric_limits<Real>::epsilon();
+    const Real within = std::min<Real>(std::max<Real>(Limits::min(), value), Limits::max());
+    return static_cast<Stored>(static_cast<int>((within + rounder) - rounder));
   } else {
     if (value >= static_cast<double>(Limits::max())) return Limits::max();
     return value > static_cast<double>(Limits::min()) ? static_cast<Stored>(std::rint(value)) : Limits::min();
@@ -61,16 +66,19 @@ Stored saturate(double value) {
 }
 
 /// Throws InputError for the value at this C-order index, which is not finite or not finite as a float32.
-[[noreturn]] void refuse_value(double value, std::int64_t index, const Shape& shape);
+/// `origin` is added to its position.
+[[noreturn]] void refuse_value(double value, std::int64_t index, const Shape& shape, const Shape& origin = {});
 
-/// The sample at this C-order index, which is refused unless it is finite as a Real.
-template <class Real, class Stored>
-Real widen(Stored sample, std::int64_t index, const Shape& shape) {
-  const auto value = static_cast<double>(sample);
-  if constexpr (!std::integral<Stored>) {
-    if (!(std::abs(value) <= std::numeric_limits<Real>::max())) refuse_value(value, index, shape);
-  }
-  return static_cast<Real>(value);
+/// The index of the first value that is not finite, or -1.
+template <class Real>
+std::int64_t first_not_finite(std::span<const Real> cells) {
+  const auto is_bad = [](Real value) { return !(std::abs(value) <= std::numeric_limits<Real>::max()); };
+  // Unlike a search, a count is vectorised.
+  if (std::ranges::count_if(cells, is_bad) == 0) return -1;
+  return std::ranges::find_if(cells, is_bad) - cells.begin();
 }
+
+/// Reverses the bytes of each sample.
+void swap_bytes(Sample sample, std::span<std::byte> samples);
 
 }  // namespace inspan::io

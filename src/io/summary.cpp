@@ -2,6 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <ranges>
+
+#include "io/text.hpp"
+
 namespace inspan {
 namespace {
 
@@ -9,7 +14,15 @@ std::string count_of_passes(std::int64_t passes) { return fmt::format("{} pass{}
 
 std::string format_value(std::int64_t value) { return std::to_string(value); }
 std::string format_value(double value) { return fmt::format("{:.4g}", value); }
-std::string format_value(const std::string& value) { return value; }
+
+/// A list of real numbers gets as few digits as one does.
+std::string format_value(const std::string& value) {
+  if (!value.contains(',') || !value.contains('.')) return value;
+  std::string text;
+  for (const auto part : std::views::split(value, ','))
+    text += (text.empty() ? "" : ",") + format_value(io::number_in<double>(std::string_view(part)).value_or(NAN));
+  return text;
+}
 
 std::string describe_device(const DeviceReport& device) {
   std::string text =

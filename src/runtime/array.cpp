@@ -104,9 +104,11 @@ void AnyArray::require_type(Type wanted) const {
   if (type() != wanted) throw InputError(fmt::format("the array holds {}, not {}", name_of(type()), name_of(wanted)));
 }
 
+double free_memory() { return static_cast<double>(system::available_memory()); }
+
 void require_memory(double bytes, std::string_view what) {
   if (bytes <= trivial_bytes) return;
-  const auto available = static_cast<double>(system::available_memory());
+  const double available = free_memory();
   if (bytes > available) {
     throw InputError(fmt::format("{} cannot fit in memory: it needs {:.1f} GB, and {:.1f} GB is free", what,
                                  bytes / 1e9, available / 1e9));

@@ -54,6 +54,11 @@ void Team::set_shares(std::vector<double> shares) {
   crew_->set_shares(std::move(shares));
 }
 
+void Team::set_memory(std::int64_t bytes) {
+  const Turn turn(*crew_);
+  crew_->options.memory_bytes = bytes;
+}
+
 const TeamOptions& Team::options() const { return crew_->options; }
 
 std::vector<DeviceReport> Team::members() {

@@ -54,7 +54,7 @@ def test_cpp(page):
     code = "\n".join(blocks(page, "cpp"))
     Path("sample.cpp").write_text(code if "int main" in code else f"{CPP}{code}}}")
     libraries = [f"-L{COMMAND.parent}", f"-Wl,-rpath,{COMMAND.parent}", "-linspan"]
-    subprocess.run(["c++", "-std=c++20", f"-I{ROOT}/include", "sample.cpp", *libraries], check=True)
+    subprocess.run(["c++", "-std=c++23", f"-I{ROOT}/include", "sample.cpp", *libraries], check=True)
     assert subprocess.run(["./a.out"], check=False).returncode == 0
 
 

@@ -1,55 +1,147 @@
-// Checks what all models share, and hands the image to one of them.
-#include <cmath>
+// A job first surveys the whole image, and chooses its settings. Then it works in place, or from tile to tile.
+#include <algorithm>
 
-#include "solvers/common.hpp"
-#include "solvers/denoise/models.hpp"
+#include "solvers/denoise/budget.hpp"
+#include "solvers/denoise/comparison.hpp"
+#include "solvers/denoise/surveyor.hpp"
+#include "solvers/denoise/tour.hpp"
 
 namespace inspan {
 namespace {
 
 using namespace solvers;
 
-/// Checks the options that every model takes, and returns the type to compute in.
-Type checked_precision(const ImageInfo& info, const DenoiseOptions& options) {
-  info.validate();
-  require_count("denoise", "steps", options.steps.value_or(0));
-  if (options.sigma && !(*options.sigma >= 0 && *options.sigma <= 1e300)) {
-    throw InputError(fmt::format("denoise: sigma is {}; give a finite value of 0 or more", *options.sigma));
-  }
-  const Type type = options.precision.value_or(precision_for(info.sample));
-  require_floating("denoise", type);
-  return type;
+Tile whole(const Job& job) { return {job.wanted, job.wanted}; }
+
+std::vector<Survey> survey(const Job& job, const Image& image) {
+  Surveyor surveyor(job);
+  surveyor.add(image, whole(job));
+  return surveyor.channels();
 }
 
-template <class T>
-Report run(Team& team, Image& image, const DenoiseOptions& options) {
-  if (options.model == Model::brightness) return run_brightness<T>(team, image, options);
-  return run_perona_malik<T>(team, image, options);
+std::vector<Survey> survey(const Team& team, const Job& job, const ImageStore& input, const Budget& budget) {
+  Surveyor surveyor(job);
+  tour(input, budget.survey_tiles(), budget.decoding_threads(), [&](ImageStore samples, const Tile& tile) {
+    if (team.options().cancel && team.options().cancel()) throw Cancelled(0);
+    surveyor.add(samples.load(), tile);
+  });
+  return surveyor.channels();
+}
+
+TileWork comparing(Team& team, Denoiser& denoiser, Comparison& comparison) {
+  return [&](const ImageStore& samples, const Tile& tile) {
+    comparison.take_before(samples, tile);
+    denoiser.run(team, samples, tile);
+    comparison.take_after(samples, tile);
+  };
+}
+
+void run_in_place(Team& team, const Job& job, Denoiser& denoiser, const ImageStore& samples, Comparison& comparison) {
+  // A resumed task replaces the samples.
+  comparison.take_before(samples, whole(job));
+  denoiser.begin_task(samples);
+  team.expect(denoiser.cell_updates(job.info.shape));
+  denoiser.run(team, samples, whole(job));
+  comparison.take_after(samples, whole(job));
+}
+
+/// `open` is called once the input has been read and found good.
+Report stream(Team& team, const Job& job, ImageStore input, const std::function<Append()>& open) {
+  const std::unique_ptr<Flow> flow = make_flow(job);
+  Budget budget(team, job, input);
+  budget.prepare(input);
+  Denoiser denoiser(job, *flow, survey(team, job, input, budget));
+  Comparison comparison(job);
+  const std::optional<Tiling> tiling = budget.tiles(denoiser);
+  const Home home = tiling ? Home::memory : budget.home(denoiser);
+  budget.hold(budget.own_bytes(tiling, home));
+  const Append append = open();
+  const std::string& scratch = team.options().scratch_folder;
+  if (tiling) {
+    team.expect(denoiser.cell_updates(tiling->shape(), tiling->count()));
+    tour(input, *tiling, budget.decoding_threads(), comparing(team, denoiser, comparison),
+         joining(*tiling, append, budget.fits_band(*tiling) ? "" : scratch));
+  } else {
+    home == Home::memory ? void(input.load()) : input.spool(scratch);
+    run_in_place(team, job, denoiser, input, comparison);
+    input.visit(append);
+  }
+  comparison.write(denoiser);
+  return denoiser.report();
+}
+
+Report crop(Team& team, const Job& job, Image& image) {
+  Image result(denoised_info(image.info(), job.options));
+  std::byte* next = result.bytes().data();
+  const Append append = [&](std::span<const std::byte> samples) { next = std::ranges::copy(samples, next).out; };
+  const Report report = stream(team, job, ImageStore::borrow(image), [&] { return append; });
+  image = std::move(result);
+  return report;
 }
 
 }  // namespace
 
-std::string_view name_of(Model model) { return model == Model::brightness ? "brightness" : "perona-malik"; }
+std::string_view name_of(Model model) {
+  return std::array{"perona-malik", "brightness", "curvature", "gradient", "tv"}.at(static_cast<std::size_t>(model));
+}
 
 std::string_view name_of(EdgeStop edge_stop) {
-  if (edge_stop == EdgeStop::exponential) return "exponential";
-  return edge_stop == EdgeStop::rational ? "rational" : "tukey";
+  return std::array{"exponential", "rational", "tukey"}.at(static_cast<std::size_t>(edge_stop));
 }
 
 Report denoise(Team& team, Image& image, const DenoiseOptions& options) {
-  const Type type = checked_precision(image.info(), options);
-  Report report = type == Type::float32 ? run<float>(team, image, options) : run<double>(team, image, options);
-  report.parameters["model"] = std::string(name_of(options.model));
-  report.parameters["precision"] = std::string(name_of(type));
+  const Job job(image.info(), options);
+  if (job.is_cropped()) return crop(team, job, image);
+  const std::unique_ptr<Flow> flow = make_flow(job);
+  if (job.mask) ImageStore(job.mask->store).load();
+  Denoiser denoiser(job, *flow, survey(job, image));
+  Comparison comparison(job);
+  run_in_place(team, job, denoiser, ImageStore::borrow(image), comparison);
+  comparison.write(denoiser);
+  image.set_info(job.info);
+  return denoiser.report();
+}
+
+Report denoise(Team& team, ImageStore input, const std::filesystem::path& output, const DenoiseOptions& options) {
+  const Job job(input.info(), options);
+  require_writable(output, denoised_info(input.info(), options));
+  std::optional<ImageWriter> writer;
+  const Report report = stream(team, job, input, [&] {
+    return std::bind_front(&ImageWriter::append, &writer.emplace(output, denoised_info(input.info(), options)));
+  });
+  writer->commit();
   return report;
 }
 
 Plan explain_denoise(Team& team, const ImageInfo& info, const DenoiseOptions& options) {
-  const Type type = checked_precision(info, options);
-  Plan plan = options.model == Model::brightness ? explain_brightness(team, info, type, options)
-                                                 : explain_perona_malik(team, info, type, options);
+  const Job job(info, options);
+  Plan plan = Denoiser(job, *make_flow(job)).explain(team, job.wanted.shape);
   plan.host_bytes += info.bytes();
   return plan;
+}
+
+Plan explain_denoise(Team& team, const ImageStore& input, const DenoiseOptions& options) {
+  const Job job(input.info(), options);
+  const std::unique_ptr<Flow> flow = make_flow(job);
+  const Denoiser denoiser(job, *flow);
+  Budget budget(team, job, input);
+  budget.survey_tiles();
+  const std::optional<Tiling> tiling = budget.tiles(denoiser);
+  const Home home = tiling ? Home::memory : budget.home(denoiser);
+  budget.hold(budget.own_bytes(tiling, home));
+  Plan plan = tiling ? denoiser.explain(team, tiling->shape(), tiling->count())
+                     : denoiser.explain(team, job.info.shape, 1, home);
+  plan.host_bytes += budget.own_bytes(tiling, home);
+  if (home == Home::rows) plan.scratch_bytes += job.info.bytes();
+  return plan;
+}
+
+std::vector<std::pair<std::string, Kernel>> denoising_kernels(const DenoiseOptions& options, int rank) {
+  require_rank(name_of(options.model), rank, 1);
+  ImageInfo info = grid_info(Type::float32, Shape(rank, 2));
+  info.axes += 'c';
+  info.shape.push_back(3);
+  return make_flow(Job(info, options))->kernels();
 }
 
 }  // namespace inspan

@@ -1,162 +1,95 @@
-// Perona-Malik on an image: its settings for each channel, and the run.
-#include <fmt/ranges.h>
-
+// u' = u + dt div(d g(d)), with d the difference to the next cell.
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
-#include "solvers/common.hpp"
-#include "solvers/denoise/models.hpp"
+#include "inspan/maths.hpp"
+#include "solvers/denoise/flow.hpp"
 
-namespace inspan::solvers {
+namespace inspan {
+namespace solvers {
 namespace {
 
-struct Settings {
-  double kappa = 0;
-  Stepping stepping;
-};
-
-/// The kernel works in units of the least spacing.
-struct Spacing {
-  double area = 1;               ///< That unit's square.
-  std::vector<double> ratios{};  ///< Empty if the axes are alike.
-  double stable_dt;
-
-  Spacing(const std::vector<double>& given, int rank) : stable_dt(stable_step(rank)) {
-    if (given.empty()) return;
-    if (std::ssize(given) != rank || !std::ranges::all_of(given, [](double h) { return h > 1e-100 && h < 1e100; })) {
-      throw InputError(
-          fmt::format("denoise: the spacing is {}; give a positive distance for each of the {} axes of space",
-                      fmt::join(given, ","), rank));
-    }
-    const auto [least, most] = std::ranges::minmax(given);
-    area = least * least;
-    double weights = 0;
-    for (const double h : given) {
-      weights += area / (h * h);
-      if (most > least) ratios.push_back(std::min(h / least, 1e6));
-    }
-    stable_dt = area / (2 * weights);
+/// d g(d). Work on kappa alone is hoisted out of the loop.
+Expr flux(EdgeStop edge_stop, const Expr& d, const Expr& kappa) {
+  if (edge_stop == EdgeStop::exponential) {
+    const Expr c = -std::numbers::log2e / square(kappa);
+    return d * exp2(c * d * d);
   }
-};
-
-/// Multiples of the exponential's kappa and diffusion time.
-struct Strength {
-  double kappa;
-  double time;
-};
-
-Strength strength_of(EdgeStop edge_stop) {
-  if (edge_stop == EdgeStop::exponential) return {1, 1};
-  return edge_stop == EdgeStop::rational ? Strength{0.45, 1.6} : Strength{1.27, 1.85};
+  const Expr c = 1.0 / square(kappa);
+  if (edge_stop == EdgeStop::rational) return d * fast_reciprocal(min(fma(c * d, d, 1.0), 1e30));
+  const double root_half = std::sqrt(0.5);
+  return d * square(max(fma(-0.5 * root_half * c * d, d, root_half), 0.0));
 }
 
-EdgeStop edge_stop_of(const DenoiseOptions& options) { return options.edge_stop.value_or(EdgeStop::exponential); }
-
-/// A smooth picture bears long diffusion, and a busy one is best with a short, nearly linear one. The constants are
-/// near the best mean PSNR on synthetic lines, pictures and volumes of overlapping shaded and textured ellipses,
-/// with noise of 2% to 20% of the range.
-Settings choose(const Survey& channel, int rank, const DenoiseOptions& options) {
-  const Strength strength = strength_of(edge_stop_of(options));
-  const double kappa = options.kappa.value_or(strength.kappa * (2.35 + 0.25 * channel.detail) * channel.sigma);
-  constexpr std::array time_for_rank{1.4, 1.0, 1.0};
-  const double time = kappa > 0 ? strength.time * time_for_rank[rank - 1] / std::pow(channel.detail + 0.15, 0.75) : 0;
-  const Spacing spacing(options.spacing, rank);
-  return {kappa, choose_stepping(options, time * spacing.area, spacing.stable_dt / 2)};
+Kernel record(Form form, EdgeStop edge_stop) {
+  Tracer tracer;
+  const Expr u = tracer.field(form.type, Boundary::clamp);
+  const Expr kappa = tracer.param(form.type), dt = tracer.param(form.type);
+  const Space space(tracer, form);
+  const Expr divergence = space.sum([&](int axis) {
+    return space.over_area(net(flux(edge_stop, space.ahead(u, axis), space.times_spacing(kappa, axis)), axis), axis);
+  });
+  tracer.phase({fma(dt, divergence, u)});
+  return tracer.finish();
 }
 
-const Kernel& checked_kernel(const ImageInfo& info, Type type, const DenoiseOptions& options) {
-  const int rank = static_cast<int>(info.grid().size());
-  require_unused(options, options.chroma_steps.has_value(), "chroma steps", "the brightness model");
-  const Spacing spacing(options.spacing, rank);
-  require_stable(options, spacing.stable_dt);
-  if (options.kappa && !(*options.kappa > 0 && std::isfinite(*options.kappa))) {
-    throw InputError(fmt::format("denoise: kappa is {}; give a finite value above 0", *options.kappa));
+class PeronaMalik final : public Flow {
+ public:
+  explicit PeronaMalik(const Job& job) : Flow(job) { require_stable(area_ * job.spacing.stable_step()); }
+
+  /// A smooth picture bears long diffusion, and a busy one is best with a short, nearly linear one. The constants are
+  /// near the best mean PSNR on synthetic lines, pictures and volumes of overlapping shaded and textured ellipses,
+  /// with noise of 2% to 20% of the range.
+  Settings choose(const Survey& survey, std::int64_t group) const override {
+    constexpr std::array kappa_for_edge_stop{1.0, 0.45, 1.27}, time_for_edge_stop{1.0, 1.6, 1.85};
+    constexpr std::array time_for_rank{1.4, 1.0, 1.0};
+    const auto kind = static_cast<int>(edge_stop_);
+    const double kappa = job_.options.kappa.of(group).value_or(
+        kappa_for_edge_stop[kind] * (2.35 + 0.25 * survey.detail) * survey.sigma * job_.slope());
+    const double time =
+        time_for_edge_stop[kind] * time_for_rank[job_.rank() - 1] / std::pow(survey.detail + 0.15, 0.75);
+    return stepping({.survey = survey, .strength = kappa}, group, kappa > 0 ? time * area_ : 0,
+                    area_ * job_.spacing.stable_step() / 2);
   }
-  return (spacing.ratios.empty() ? perona_malik_kernel : spaced_perona_malik_kernel)(type, rank, edge_stop_of(options));
-}
 
-bool changes(const Survey& channel, const Settings& settings) {
-  return !channel.constant() && settings.kappa > 0 && settings.stepping.steps > 0;
-}
-
-template <class T>
-void multiply(Array<T>& grid, double factor) {
-  for (T& cell : grid.write()) cell = static_cast<T>(cell * factor);
-}
-
-/// Works in units near kappa, where no square overflows or underflows whatever the image's own units.
-/// A power of two changes no digit.
-template <class T>
-Report diffuse(Team& team, const Kernel& kernel, Array<T>& grid, const Survey& channel, const Settings& settings,
-               const DenoiseOptions& options) {
-  const double largest = std::max(std::abs(channel.low), std::abs(channel.high));
-  const double unit =
-      std::ldexp(1.0, std::max(-1000, std::ilogb(std::clamp(settings.kappa, largest * 0x1p-60, largest))));
-  const double kappa = std::clamp(settings.kappa / unit, 0x1p-40, 0x1p40);
-  const Spacing spacing(options.spacing, static_cast<int>(grid.shape().size()));
-  std::vector<Argument> arguments{grid, kappa, settings.stepping.dt / spacing.area};
-  arguments.insert(arguments.end(), spacing.ratios.begin(), spacing.ratios.end());
-  multiply(grid, 1 / unit);
-  const Report report = options.checkpoint.run(team, kernel, {.steps = settings.stepping.steps}, arguments);
-  multiply(grid, unit);
-  return report;
-}
-
-void describe(Report& report, const std::vector<Survey>& channels, const std::vector<Settings>& settings) {
-  std::vector<double> sigma, kappa, dt;
-  std::vector<std::int64_t> steps;
-  for (std::size_t c = 0; c < channels.size(); ++c) {
-    sigma.push_back(channels[c].sigma);
-    kappa.push_back(settings[c].kappa);
-    dt.push_back(settings[c].stepping.dt);
-    steps.push_back(settings[c].stepping.steps);
+  Parameters describe(const Settings& settings) const override {
+    return {{"kappa", settings.strength},
+            {"dt", settings.dt},
+            {"steps", settings.steps},
+            {"edge_stop", std::string(name_of(edge_stop_))}};
   }
-  report.parameters["sigma"] = for_channels(sigma);
-  report.parameters["kappa"] = for_channels(kappa);
-  report.parameters["dt"] = for_channels(dt);
-  report.parameters["steps"] = for_channels(steps);
-}
+  bool changes(const Settings& settings) const override { return settings.strength > 0 && settings.steps > 0; }
+  std::vector<std::pair<std::string, Kernel>> kernels() const override { return {{"perona-malik", kernel_}}; }
+
+  /// Works in units near kappa, where no square overflows or underflows whatever the image's own units.
+  Report run(Team& team, Patch& patch, const Settings& settings) const override {
+    const double kappa = settings.strength / job_.slope(), largest = settings.survey.largest();
+    const Units units = Units::near(std::clamp(kappa, largest * 0x1p-60, largest));
+    const AnyArray u = patch.load(units);
+    const Report report =
+        iterate(team, kernel_, settings.steps,
+                patch.arguments({u, std::clamp(kappa * units.scale, 0x1p-40, 0x1p40), settings.dt / area_}));
+    patch.store(u, units);
+    return report;
+  }
+
+ private:
+  double area_ = job_.spacing.least * job_.spacing.least;
+  EdgeStop edge_stop_ = job_.options.edge_stop.value_or(EdgeStop::exponential);
+  Kernel kernel_ = recorded_once<record>(job_.form, edge_stop_);
+};
 
 }  // namespace
 
-template <class T>
-Report run_perona_malik(Team& team, Image& image, const DenoiseOptions& options) {
-  const ImageInfo& info = image.info();
-  const Kernel& kernel = checked_kernel(info, type_of<T>, options);
-  Array<T> grid(info.grid());
-  const std::vector<Survey> channels = survey_channels(image, options, grid.write());
+std::unique_ptr<Flow> perona_malik_flow(const Job& job) { return std::make_unique<PeronaMalik>(job); }
 
-  std::vector<Settings> settings;
-  double steps = 0;
-  for (const Survey& channel : channels) {
-    settings.push_back(choose(channel, static_cast<int>(grid.shape().size()), options));
-    if (changes(channel, settings.back())) steps += static_cast<double>(settings.back().stepping.steps);
-  }
-  begin_task(image, type_of<T>, options);
-  team.expect(steps * static_cast<double>(info.frames() * grid.size()));
+}  // namespace solvers
 
-  Report report;
-  for (std::int64_t frame = 0; frame < info.frames(); ++frame) {
-    for (std::int64_t c = 0; c < info.colours(); ++c) {
-      if (!changes(channels[c], settings[c]) || options.checkpoint.skip_runs(1)) continue;
-      image.widen({frame, c}, grid.write());
-      report += diffuse(team, kernel, grid, channels[c], settings[c], options);
-      image.narrow({frame, c}, grid.read());
-    }
-  }
-  describe(report, channels, settings);
-  report.parameters["edge_stop"] = std::string(name_of(edge_stop_of(options)));
-  return report;
+const Kernel& perona_malik_kernel(Type type, int rank, EdgeStop edge_stop) {
+  using namespace solvers;
+  return recorded_once<record>(checked_form(Model::perona_malik, type, rank), edge_stop);
 }
 
-Plan explain_perona_malik(Team& team, const ImageInfo& info, Type type, const DenoiseOptions& options) {
-  const Kernel& kernel = checked_kernel(info, type, options);
-  const Settings settings = choose(typical_channel, static_cast<int>(info.grid().size()), options);
-  return repeated(team.explain(kernel, settings.stepping.steps, info.grid()), info.frames() * info.colours());
-}
-
-template Report run_perona_malik<float>(Team&, Image&, const DenoiseOptions&);
-template Report run_perona_malik<double>(Team&, Image&, const DenoiseOptions&);
-
-}  // namespace inspan::solvers
+}  // namespace inspan

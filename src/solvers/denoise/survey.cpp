@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "inspan/denoise.hpp"
+#include "inspan/parallel.hpp"
 #include "solvers/common.hpp"
 
 namespace inspan {
@@ -40,9 +41,10 @@ struct Band {
   std::vector<Tap> taps{{0, 1}};
   std::int64_t places = 1;
 
-  explicit Band(const Shape& shape) {
+  /// `stored` is the shape of the part that is at hand.
+  Band(const Shape& shape, const Shape& stored) {
     std::int64_t stride = 1;
-    for (auto extent = shape.rbegin(); extent != shape.rend(); stride *= *extent++) add({*extent, stride});
+    for (std::size_t a = shape.size(); a-- > 0; stride *= stored[a]) add({shape[a], stride});
   }
 
   void add(const Axis& axis) {
@@ -83,40 +85,50 @@ bool near_flat(const T* corner, const Axis& axis, std::int64_t start) {
   return run == repeats;
 }
 
+using Window = NoiseSample::Window;
+using Starts = std::array<std::int64_t, max_rank>;
+
+template <class T>
+Window examine(const T* corner, const Band& band, const Starts& start) {
+  Window seen;
+  for (const Tap& tap : band.taps) {
+    const double cell = corner[tap.offset];
+    if (std::isnan(cell)) return {};
+    seen.coefficient += tap.weight * (cell - *corner);
+    for (int a = 0; a < max_rank; ++a) seen.slope[a] += tap.side[a] * (cell - *corner);
+    seen.extremes.add({cell, cell});
+  }
+  seen.kind = seen.extremes.low == seen.extremes.high ? Window::Kind::flat : Window::Kind::varied;
+  if (seen.kind == Window::Kind::flat) return seen;
+  for (const Tap& tap : band.taps) {
+    seen.at_low += corner[tap.offset] == seen.extremes.low;
+    seen.at_high += corner[tap.offset] == seen.extremes.high;
+  }
+  for (std::size_t a = 0; a < band.axes.size(); ++a) {
+    const Axis& axis = band.axes[a];
+    if (near_flat(corner, axis, start[a])) seen.kind = Window::Kind::near_flat;
+    if (axis.filtered()) seen.across[band.axes.size() - 1 - a] = (double{corner[2 * axis.stride]} - *corner) / 2;
+  }
+  return seen;
+}
+
 /// The windows that show noise. Values are in units of the range, so that no square overflows.
 struct Evidence {
   std::vector<double> coefficients;
   std::vector<double> slopes;  ///< The squared coarser coefficients, summed over the axes.
   std::size_t edges = 0;       ///< Windows that vary, but are clipped or next to a flat region.
-};
 
-template <class T>
-void examine(std::span<const T> cells, const Band& band, std::int64_t place, const Survey& grid, Evidence& evidence) {
-  std::array<std::int64_t, max_rank> start{};
-  const T* corner = cells.data();
-  for (std::size_t a = 0; a < band.axes.size(); place /= band.axes[a++].places()) {
-    start[a] = band.axes[a].start(place % band.axes[a].places());
-    corner += start[a] * band.axes[a].stride;
+  void add(const Window& seen, const Survey& grid, std::size_t taps) {
+    if (seen.kind <= Window::Kind::flat) return;
+    const std::size_t clipped =
+        (seen.extremes.low == grid.low ? seen.at_low : 0) + (seen.extremes.high == grid.high ? seen.at_high : 0);
+    if (4 * clipped > taps || seen.kind == Window::Kind::near_flat) return ++edges, void();
+    coefficients.push_back(std::abs(seen.coefficient) / grid.range());
+    std::array slope = seen.slope;
+    for (double& along : slope) along /= grid.range();
+    slopes.push_back(slope[0] * slope[0] + slope[1] * slope[1] + slope[2] * slope[2]);
   }
-  double coefficient = 0;
-  std::array<double, max_rank> slope{};
-  std::size_t clipped = 0, same = 0;
-  for (const Tap& tap : band.taps) {
-    const double cell = corner[tap.offset];
-    coefficient += tap.weight * (cell - *corner);
-    for (int a = 0; a < max_rank; ++a) slope[a] += tap.side[a] * (cell - *corner);
-    clipped += (cell == grid.low) | (cell == grid.high);
-    same += cell == *corner;
-  }
-  if (same == band.taps.size()) return;
-  bool edge = 4 * clipped > band.taps.size();
-  for (std::size_t a = 0; a < band.axes.size() && !edge; ++a) edge = near_flat(corner, band.axes[a], start[a]);
-  evidence.edges += edge;
-  if (edge) return;
-  evidence.coefficients.push_back(std::abs(coefficient) / grid.range());
-  for (double& along : slope) along /= grid.range();
-  evidence.slopes.push_back(slope[0] * slope[0] + slope[1] * slope[1] + slope[2] * slope[2]);
-}
+};
 
 /// The cap keeps a few strong edges from passing for texture.
 double detail_over_noise(const std::vector<double>& slopes, const Band& band, double sigma) {
@@ -127,22 +139,6 @@ double detail_over_noise(const std::vector<double>& slopes, const Band& band, do
   return std::max(0.0, sum / static_cast<double>(slopes.size()) - 1);
 }
 
-/// Interleaved lanes let the compiler vectorise it.
-template <class T>
-Survey find_range(std::span<const T> cells) {
-  constexpr std::size_t lanes = 32;
-  std::array<T, lanes> low, high;
-  low.fill(cells.front());
-  high = low;
-  for (std::size_t start = 0; start < cells.size(); start += lanes) {
-    for (std::size_t i = 0; i < std::min(lanes, cells.size() - start); ++i) {
-      low[i] = std::min(low[i], cells[start + i]);
-      high[i] = std::max(high[i], cells[start + i]);
-    }
-  }
-  return {.low = std::ranges::min(low), .high = std::ranges::max(high)};
-}
-
 template <class T>
 double checked_noise(std::span<const T> cells, const Shape& shape) {
   require_rank("estimate_noise", static_cast<int>(shape.size()), 1);
@@ -151,27 +147,73 @@ double checked_noise(std::span<const T> cells, const Shape& shape) {
                                  cells.size(), to_string(shape)));
   }
   const auto bad = std::ranges::find_if_not(cells, [](T cell) { return std::isfinite(cell); });
-  if (bad == cells.end()) return cells.empty() ? 0 : survey(cells, shape).sigma;
-  throw InputError(
-      fmt::format("estimate_noise: cell {} is {}; replace it by a finite value", bad - cells.begin(), *bad));
+  if (bad != cells.end()) {
+    throw InputError(
+        fmt::format("estimate_noise: cell {} is {}; replace it by a finite value", bad - cells.begin(), *bad));
+  }
+  if (cells.empty()) return 0;
+  NoiseSample sample(shape);
+  sample.add(cells, Region::all_of(shape), Region::all_of(shape));
+  return sample.result(Extremes::of(cells), {}).sigma;
 }
 
 }  // namespace
 
+/// Interleaved lanes let the compiler vectorise it.
 template <class T>
-Survey survey(std::span<const T> cells, const Shape& shape, std::optional<double> sigma) {
-  Survey grid = find_range(cells);
-  grid.sigma = sigma.value_or(0);
-  if (grid.range() > 1e300) {
-    throw InputError(fmt::format("denoise: values from {} to {} could overflow; rescale them to span under 1e300",
-                                 grid.low, grid.high));
+Extremes Extremes::of(std::span<const T> cells) {
+  constexpr std::size_t lanes = 32;
+  std::array<T, lanes> low, high;
+  low.fill(std::numeric_limits<T>::infinity());
+  high.fill(-std::numeric_limits<T>::infinity());
+  for (std::size_t start = 0; start < cells.size(); start += lanes) {
+    for (std::size_t i = 0; i < std::min(lanes, cells.size() - start); ++i) {
+      low[i] = std::min(low[i], cells[start + i]);
+      high[i] = std::max(high[i], cells[start + i]);
+    }
   }
-  const Band band(shape);
-  if (grid.constant() || !band.usable()) return grid;
+  return {std::ranges::min(low), std::ranges::max(high)};
+}
 
+NoiseSample::NoiseSample(Shape shape) : shape_(std::move(shape)) {
+  const Band band(shape_, shape_);
+  if (band.usable())
+    windows_.resize(std::min(band.places, std::clamp<std::int64_t>(cell_count(shape_) / 32, 4096, 65536)));
+}
+
+template <class T>
+void NoiseSample::add(std::span<const T> cells, const Region& outer, const Region& inner) {
+  constexpr std::int64_t batch = 8192;
+  const Band band(shape_, outer.shape);
+  const std::int64_t count = std::ssize(windows_);
+  in_parallel((count + batch - 1) / batch, [&](std::int64_t number) {
+    for (std::int64_t i = number * batch; i < std::min(count, (number + 1) * batch); ++i) {
+      std::int64_t place = scattered_place(i, count, band.places), corner = 0;
+      Starts start{};
+      bool within = true;
+      for (std::size_t a = 0; a < band.axes.size(); place /= band.axes[a++].places()) {
+        const std::size_t axis = band.axes.size() - 1 - a;
+        start[a] = band.axes[a].start(place % band.axes[a].places());
+        within = within && start[a] >= inner.first[axis] && start[a] < inner.first[axis] + inner.shape[axis];
+        corner += (start[a] - outer.first[axis]) * band.axes[a].stride;
+      }
+      if (within) windows_[i] = examine(&cells[corner], band, start);
+    }
+  });
+}
+
+Survey NoiseSample::result(const Extremes& extremes, std::optional<double> sigma) const {
+  Survey grid{extremes.low, extremes.high, sigma.value_or(0)};
+  if (grid.constant()) return grid;
+  const Band band(shape_, shape_);
   Evidence evidence;
-  const std::int64_t count = std::min(band.places, std::clamp<std::int64_t>(std::ssize(cells) / 32, 4096, 65536));
-  for (std::int64_t i = 0; i < count; ++i) examine(cells, band, scattered_place(i, count, band.places), grid, evidence);
+  const auto inside =
+      static_cast<double>(std::ssize(windows_) - std::ranges::count(windows_, Window::Kind::masked, &Window::kind));
+  for (const Window& seen : windows_) {
+    evidence.add(seen, grid, band.taps.size());
+    for (int a = 0; a < max_rank && inside > 0; ++a)
+      grid.energy[a] += std::pow(seen.across[a] / grid.range(), 2) / inside;
+  }
   // In a drawing, the few windows that pass for noise are the corners of the many that are edges.
   std::vector<double>& sizes = evidence.coefficients;
   if (8 * sizes.size() <= evidence.edges) return grid;
@@ -183,8 +225,10 @@ Survey survey(std::span<const T> cells, const Shape& shape, std::optional<double
   return grid;
 }
 
-template Survey survey(std::span<const float>, const Shape&, std::optional<double>);
-template Survey survey(std::span<const double>, const Shape&, std::optional<double>);
+template Extremes Extremes::of(std::span<const float>);
+template Extremes Extremes::of(std::span<const double>);
+template void NoiseSample::add(std::span<const float>, const Region&, const Region&);
+template void NoiseSample::add(std::span<const double>, const Region&, const Region&);
 
 }  // namespace solvers
 

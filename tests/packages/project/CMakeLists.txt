@@ -1,5 +1,5 @@
 # A user's project. It takes Inspan from INSPAN_SOURCE if that is given, and otherwise from an installation.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(user LANGUAGES CXX)
 
 if(INSPAN_SOURCE)

@@ -1,0 +1,158 @@
+#include "solvers/denoise/denoiser.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace inspan::solvers {
+namespace {
+
+/// What a prediction assumes of a channel that it cannot see.
+constexpr Survey typical_channel{.low = 0, .high = 255, .sigma = 25.5, .detail = 1, .energy = {0.007, 0.007, 0.007}};
+
+Survey merge_colours(const std::vector<Survey>& c) {
+  const bool constant = std::ranges::all_of(c, &Survey::constant);
+  const double low = std::min({c[0].low, c[1].low, c[2].low});
+  const double high = constant ? low : std::max({c[0].high, c[1].high, c[2].high});
+  return {.low = low,
+          .high = high,
+          .sigma = std::hypot(c[0].sigma, c[1].sigma, c[2].sigma) / std::numbers::sqrt3,
+          .detail = (c[0].detail + c[1].detail + c[2].detail) / 3};
+}
+
+/// One value if the channels agree, or else all of them with commas between.
+Parameter for_channels(const std::vector<Parameter>& values) {
+  if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
+  std::string text;
+  for (const Parameter& value : values)
+    text += std::visit([&](const auto& one) { return fmt::format("{}{}", text.empty() ? "" : ",", one); }, value);
+  return text;
+}
+
+std::string digest_of(const ImageStore& store) {
+  std::string digests;
+  store.visit([&](std::span<const std::byte> samples) { digests += Checkpoint::digest(samples); });
+  return store.access() == Access::memory ? digests : Checkpoint::digest(std::as_bytes(std::span(digests)));
+}
+
+}  // namespace
+
+std::unique_ptr<Flow> make_flow(const Job& job) {
+  // In the order of Model.
+  constexpr std::array flows{perona_malik_flow, brightness_flow, curvature_flow, gradient_flow, tv_flow};
+  return flows.at(static_cast<std::size_t>(job.options.model))(job);
+}
+
+Denoiser::Denoiser(const Job& job, const Flow& flow, const std::vector<Survey>& channels) : job_(job), flow_(flow) {
+  for (const Survey& survey : flow.colours_together() > 1 ? std::vector{merge_colours(channels)} : channels)
+    groups_.push_back(flow.choose(survey, std::ssize(groups_)));
+}
+
+Denoiser::Denoiser(const Job& job, const Flow& flow)
+    : Denoiser(job, flow, std::vector(job.info.colours(), typical_channel)) {}
+
+Shape Denoiser::reach() const {
+  Shape furthest(job_.rank());
+  for (const Settings& settings : groups_) {
+    if (changes(settings)) furthest = std::max(furthest, flow_.reach(settings));
+  }
+  return furthest;
+}
+
+double Denoiser::bytes_per_cell() const {
+  return flow_.grids() * size_of(job_.form.type) +
+         (job_.mask ? size_of(job_.form.type) + 2 + size_of(job_.mask->store.info().sample) : 0);
+}
+
+double Denoiser::patches(const Shape& shape, std::int64_t tiles) const {
+  const std::int64_t layers = cell_count(shape) / cell_count(in_space(job_.info, shape));
+  return static_cast<double>(tiles * layers) / static_cast<double>(job_.info.channels());
+}
+
+double Denoiser::cell_updates(const Shape& shape, std::int64_t tiles) const {
+  double steps = 0;
+  for (const Settings& settings : groups_) {
+    if (changes(settings)) steps += static_cast<double>(settings.steps) + static_cast<double>(settings.chroma_steps);
+  }
+  return steps * patches(shape, tiles) * static_cast<double>(cell_count(in_space(job_.info, shape)));
+}
+
+Plan Denoiser::explain(Team& team, const Shape& shape, std::int64_t tiles, Home home) const {
+  const Shape grid = in_space(job_.info, shape);
+  const Settings settings = std::ranges::max(groups_, {}, &Settings::steps);
+  const auto kernels = flow_.kernels();
+  Plan plan = team.explain(kernels[0].second, settings.steps, grid, home);
+  if (kernels.size() > 1) {
+    plan += team.explain(kernels[1].second, settings.chroma_steps, grid, home);
+    // The first kernel's result waits beside the second's arrays.
+    plan.host_bytes += static_cast<double>(cell_count(grid)) * size_of(job_.form.type);
+  }
+  const double runs = patches(shape, tiles) * static_cast<double>(groups_.size());
+  plan.seconds *= runs;
+  plan.transfer_seconds *= runs;
+  return plan;
+}
+
+void Denoiser::begin_task(ImageStore samples) const {
+  const DenoiseOptions& options = job_.options;
+  if (!options.checkpoint.is_active()) return;
+  const auto list = [](const auto& values) { return fmt::format("{}", fmt::join(values, ",")); };
+  const auto given = [](const auto& value) { return value ? fmt::format("{}", *value) : ""; };
+  const bool in_memory = samples.access() == Access::memory;
+  options.checkpoint.begin_task({{"solver", "denoise"},
+                                 {"image", to_string(job_.info)},
+                                 {"image's place", in_memory ? "" : "on the disk, for lack of memory"},
+                                 {"digest of the input", digest_of(samples)},
+                                 {"digest of the mask", job_.mask ? digest_of(job_.mask->store) : ""},
+                                 {"precision", std::string(name_of(job_.form.type))},
+                                 {"model", std::string(name_of(options.model))},
+                                 {"sigma", list(options.sigma.values())},
+                                 {"steps", list(options.steps.values())},
+                                 {"dt", list(options.dt.values())},
+                                 {"kappa", list(options.kappa.values())},
+                                 {"edge stop", options.edge_stop ? std::string(name_of(*options.edge_stop)) : ""},
+                                 {"chroma steps", given(options.chroma_steps)},
+                                 {"conductance", list(options.conductance.values())},
+                                 {"update interval", given(options.update_interval)},
+                                 {"weight", list(options.weight.values())},
+                                 {"iterations", list(options.iterations.values())},
+                                 {"spacing", job_.info.calibration.has_spacing() ? list(job_.info.spacing()) : ""}},
+                                in_memory ? samples.load().bytes() : std::span<std::byte>());
+}
+
+void Denoiser::run(Team& team, const ImageStore& samples, const Tile& tile) {
+  patch_ ? patch_->move_to(samples, tile.outer.first) : void(patch_.emplace(job_, samples, tile.outer.first));
+  const Layer outer = layer_at(job_.info, tile.outer.first), inner = layer_at(job_.info, tile.inner.first);
+  const ImageInfo kept{{}, tile.inner.shape, job_.info.axes};
+  const double useful = static_cast<double>(cell_count(kept.grid())) / static_cast<double>(cell_count(patch_->shape()));
+  const int together = flow_.colours_together();
+  for (std::int64_t frame = inner.frame; frame < inner.frame + kept.frames(); ++frame) {
+    for (std::int64_t c = inner.channel; c < std::min(inner.channel + kept.channels(), job_.info.colours());
+         c += together) {
+      const Settings& settings = groups_[c / together];
+      if (!changes(settings)) continue;
+      // A checkpoint holds the finished layers only of an image in memory.
+      if (samples.access() == Access::memory && job_.options.checkpoint.skip_runs(flow_.runs(settings))) continue;
+      patch_->select({frame - outer.frame, c - outer.channel});
+      Report part = flow_.run(team, *patch_, settings);
+      part.cell_updates *= useful;
+      report_ += part;
+    }
+  }
+}
+
+Report Denoiser::report() const {
+  std::map<std::string, std::vector<Parameter>> lists;
+  for (const Settings& settings : groups_) {
+    for (const auto& [name, value] : flow_.describe(settings)) lists[name].push_back(value);
+    lists["sigma"].emplace_back(settings.survey.sigma * job_.slope());
+  }
+  Report report = report_;
+  report.reductions.clear();
+  for (const auto& [name, values] : lists) report.parameters[name] = for_channels(values);
+  report.parameters["model"] = std::string(name_of(job_.options.model));
+  report.parameters["precision"] = std::string(name_of(job_.form.type));
+  return report;
+}
+
+}  // namespace inspan::solvers
