@@ -18,7 +18,7 @@ const Devices igpu{.rate = 4e6, .depth = 8, .launch_seconds = 40e-6, .noise = 0.
 const Devices fpga{.rate = 3.5e6, .depth = 24, .launch_seconds = 100e-6, .link_bytes_per_s = 3e9, .noise = 0.001};
 
 template <class Value>
-Devices with(Devices devices, Value Devices::*setting, std::type_identity_t<Value> value, auto... more) {
+Devices with(Devices devices, Value Devices::* setting, std::type_identity_t<Value> value, auto... more) {
   devices.*setting = std::move(value);
   if constexpr (sizeof...(more) > 0) return with(std::move(devices), more...);
   return devices;

@@ -89,8 +89,7 @@ void bind_operators(nb::class_<Expr>& type) {
   }
   for (const auto& [name, apply] : std::initializer_list<std::pair<const char*, Binary>>{
            {"__lt__", operator<}, {"__le__", operator<=}, {"__gt__", operator>}, {"__ge__", operator>=}})
-    type.def(
-        name, [f = apply](const Expr& a, const Operand& b) { return f(a, b); }, nb::is_operator());
+    type.def(name, [f = apply](const Expr& a, const Operand& b) { return f(a, b); }, nb::is_operator());
   // An object's own return a bool, and only Any may override that.
   type.def(
           "__eq__", [](const Expr& a, const Operand& b) { return a == b; }, nb::is_operator(),
@@ -147,22 +146,19 @@ void bind_functions(nb::module_& module) {
            {"floor", floor, "The greatest whole number that is not above x."},
            {"fast_reciprocal", fast_reciprocal, "1 / x of a normal number, a few last bits off."},
            {"fast_rsqrt", fast_rsqrt, "1 / sqrt(x) of a normal number, a few last bits off."}})
-    module.def(
-        name, [f = apply](const Operand& x) { return f(x); }, "x"_a, doc);
+    module.def(name, [f = apply](const Operand& x) { return f(x); }, "x"_a, doc);
   for (const auto& [name, apply, doc] : std::initializer_list<std::tuple<const char*, Binary, const char*>>{
            {"min", min, "The lesser; `a` if neither is."},
            {"max", max, "The greater; `a` if neither is."},
            {"pow", pow, "`a` to the power `b`."},
            {"copysign", copysign, "The magnitude of `a` with the sign of `b`."}})
-    module.def(
-        name, [f = apply](const Operand& a, const Operand& b) { return f(a, b); }, "a"_a, "b"_a, doc);
+    module.def(name, [f = apply](const Operand& a, const Operand& b) { return f(a, b); }, "a"_a, "b"_a, doc);
 
   using X = const Operand&;
   module.def(
       "select", [](X c, X a, X b) { return select(c, a, b); }, "condition"_a, "if_true"_a, "if_false"_a,
       "A kernel's `if`.");
-  module.def(
-      "fma", [](X a, X b, X c) { return fma(a, b, c); }, "a"_a, "b"_a, "c"_a, "a * b + c, rounded once.");
+  module.def("fma", [](X a, X b, X c) { return fma(a, b, c); }, "a"_a, "b"_a, "c"_a, "a * b + c, rounded once.");
   module.def(
       "clamp", [](X x, X low, X high) { return clamp(x, low, high); }, "x"_a, "low"_a, "high"_a,
       "min(max(x, low), high)");
@@ -177,12 +173,9 @@ void bind_functions(nb::module_& module) {
 
   const nb::class_<Reduction> reduction(module, "Reduction",
                                         "One value for the whole grid, which a kernel may return.");
-  module.def(
-      "sum", [](X x) { return sum(x); }, "x"_a, "The exact sum over the grid, rounded once to float64.");
-  module.def(
-      "min", [](X x) { return min(x); }, "x"_a, "The least value on the grid.");
-  module.def(
-      "max", [](X x) { return max(x); }, "x"_a, "The greatest value on the grid.");
+  module.def("sum", [](X x) { return sum(x); }, "x"_a, "The exact sum over the grid, rounded once to float64.");
+  module.def("min", [](X x) { return min(x); }, "x"_a, "The least value on the grid.");
+  module.def("max", [](X x) { return max(x); }, "x"_a, "The greatest value on the grid.");
 }
 
 std::vector<Type> types_named(const std::vector<std::string>& names) {

@@ -8,7 +8,7 @@ namespace {
 template <class T, class Value>
 struct Member {
   const char* name;
-  Value T::*pointer;
+  Value T::* pointer;
   const char* doc = "";
 };
 template <class T, class Value>

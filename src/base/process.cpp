@@ -49,7 +49,7 @@ fs::path opencl_vendors_folder() {
 }
 
 bool make_private_folder(const fs::path& folder) {
-  struct stat status {};
+  struct stat status{};
   if (stat(folder.c_str(), &status) != 0) {
     std::error_code ignored;
     const fs::path named = folder.has_filename() ? folder : folder.parent_path();

@@ -13,6 +13,8 @@ namespace inspan::system {
 /// Zeros, aligned to a cache line. Large blocks take memory only where they are written.
 std::shared_ptr<std::byte> allocate(std::int64_t bytes);
 
+/// Asking the system whether so few are free would take longer than using them.
+inline constexpr double trivial_bytes = 16e6;
 /// The machine's memory, or a cgroup's limit if that is lower.
 std::int64_t total_memory();
 /// What this process could still take without swapping or passing a cgroup's limit.

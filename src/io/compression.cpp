@@ -106,7 +106,7 @@ std::vector<std::byte> deflated(std::span<const std::byte> block, int strategy) 
   return packed;
 }
 
-constexpr std::int64_t block_bytes = 128 << 10, blocks_at_once = 128;
+constexpr std::int64_t block_bytes = 128 << 10, blocks_at_once = 64;
 
 }  // namespace
 

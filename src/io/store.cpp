@@ -13,7 +13,7 @@ namespace inspan {
 namespace {
 
 /// What one thread reads at a time, and what visit() shows.
-constexpr std::int64_t piece_bytes = 1 << 20, visit_bytes = 16 << 20;
+constexpr std::int64_t piece_bytes = 1 << 20, visit_bytes = 8 << 20;
 
 void require_within(const ImageInfo& info, const Shape& first, const Shape& shape, Sample sample) {
   bool fits = sample == info.sample && first.size() == info.shape.size() && shape.size() == info.shape.size();

@@ -2,6 +2,8 @@
 
 #include <iconv.h>
 
+#include <cstdint>
+
 namespace inspan::io {
 
 std::string recoded(std::string_view text, const char* from, const char* to) {

@@ -76,7 +76,7 @@ class GpuModel : public Model {
 
   std::vector<Schedule> variations(const Schedule& schedule) const override {
     std::vector<Schedule> others;
-    const auto vary = [&](int Schedule::*setting, std::initializer_list<int> values) {
+    const auto vary = [&](int Schedule::* setting, std::initializer_list<int> values) {
       for (const int value : values) others.emplace_back(schedule).*setting = value;
     };
     vary(&Schedule::unroll, {1, 2, 3, 4});

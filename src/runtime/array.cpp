@@ -10,7 +10,6 @@ namespace inspan {
 namespace {
 
 /// Smaller requests are not worth asking the system about.
-constexpr double trivial_bytes = 16e6;
 
 double checked_bytes(Type type, const Shape& shape) {
   if (shape.empty() || shape.size() > max_rank) {
@@ -22,8 +21,8 @@ double checked_bytes(Type type, const Shape& shape) {
 
 std::shared_ptr<runtime::Storage> zeros(Type type, Shape shape) {
   const double bytes = checked_bytes(type, shape);
-  const auto memory = static_cast<double>(bytes > trivial_bytes ? system::total_memory() : 0);
-  if (bytes > trivial_bytes && bytes > memory) {
+  const auto memory = static_cast<double>(bytes > system::trivial_bytes ? system::total_memory() : 0);
+  if (bytes > system::trivial_bytes && bytes > memory) {
     throw InputError(fmt::format("an array of {} {} cannot fit: it needs {:.1f} GB, and the memory is {:.1f} GB",
                                  to_string(shape), name_of(type), bytes / 1e9, memory / 1e9));
   }
@@ -102,17 +101,6 @@ void copy_rows(Type type, const Shape& shape, const RowSource& source, const Row
 
 void AnyArray::require_type(Type wanted) const {
   if (type() != wanted) throw InputError(fmt::format("the array holds {}, not {}", name_of(type()), name_of(wanted)));
-}
-
-double free_memory() { return static_cast<double>(system::available_memory()); }
-
-void require_memory(double bytes, std::string_view what) {
-  if (bytes <= trivial_bytes) return;
-  const double available = free_memory();
-  if (bytes > available) {
-    throw InputError(fmt::format("{} cannot fit in memory: it needs {:.1f} GB, and {:.1f} GB is free", what,
-                                 bytes / 1e9, available / 1e9));
-  }
 }
 
 }  // namespace inspan

@@ -191,7 +191,7 @@ Range Feeder::inner_rows(const lower::Pass& pass) {
   return inner;
 }
 
-void Feeder::each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::*boxes,
+void Feeder::each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::* boxes,
                           const std::function<void(Mailbox&)>& visit) {
   for (const lower::Channel& channel : pass.channels) {
     if (!channel.stored) continue;

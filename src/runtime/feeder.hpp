@@ -60,7 +60,7 @@ class Feeder {
   void start_timer();
   std::shared_ptr<device::Event> stop_timer();
   void read_timers(std::size_t left);
-  void each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::*boxes,
+  void each_mailbox(const lower::Pass& pass, std::vector<Mailbox*> Holding::* boxes,
                     const std::function<void(Mailbox&)>& visit);
   void prepare(const lower::Pass& pass, std::int64_t done, int depth);
   void launch(device::Program& program, const lower::Pass& pass, Range rows);

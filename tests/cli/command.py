@@ -12,7 +12,8 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = Path(os.environ.get("INSPAN_COMMAND", ROOT / "build/inspan")).resolve()
 DATA = ROOT / os.environ.get("INSPAN_TEST_DATA", "../shared/data")
-HANG_SECONDS = 300
+HANG_SECONDS = 120
+MODELS = ["perona-malik", "brightness", "curvature", "gradient", "tv"]
 
 
 def argv(arguments):

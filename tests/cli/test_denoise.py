@@ -3,11 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from command import denoised, drawing, noisy, pixels, random_field, refusal, report, rms, run
+from command import MODELS, denoised, drawing, noisy, pixels, random_field, refusal, report, rms, run
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-each_model = pytest.mark.parametrize("model", ["perona-malik", "brightness"])
+each_model = pytest.mark.parametrize("model", MODELS)
 grey_and_colour = pytest.mark.parametrize("colour", [False, True], ids=["grey", "colour"])
 EDGE_STOPS = {
     "exponential": lambda s: np.exp(-s),

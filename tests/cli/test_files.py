@@ -139,5 +139,5 @@ def test_refuses_what_is_not_the_format_that_its_name_gives():
     Image.new("L", (4, 4)).save("photo.bmp")
     Path("folder.png").mkdir()
     assert "not a PNG" in refusal("denoise photo.png -o out.png")
-    assert ".npy or .png" in refusal("denoise photo.bmp -o out.png")
+    assert ".npy, .png" in refusal("denoise photo.bmp -o out.png")
     assert "directory" in refusal("denoise folder.png -o out.png")

@@ -80,7 +80,7 @@ def test_a_batch_resumes_within_the_input_that_it_had_reached():
         ("heat --init in.npy --memory G", "such as 2G"),
         ("heat --size 10x3000x3000 --memory 100M", "even a few rows at a time"),
         ("heat --init other.npy --memory 50M", "Fortran order"),
-        ("denoise other.npy -o out.npy --memory 52M", "needs --memory"),
+        ("denoise other.npy -o out.npy --memory 50M", "more than the limit allows"),
     ],
 )
 def test_bad_flags_are_refused_with_nothing_changed(arguments, words):

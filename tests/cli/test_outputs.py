@@ -59,9 +59,9 @@ def test_several_inputs_cannot_go_to_a_file(picture):
         ("denoise in.npy -o absent/out.npy", "absent/out.npy: No such file"),
         ("denoise in.npy -o out.npy --report absent/report.json", "absent/report.json: No such file"),
         ("denoise in.npy -o in.npy/sub/", "Not a directory"),
-        ("denoise in.npy -o out.jpg", "use .npy or .png"),
-        ("denoise in.npy -o out.png --axes tx", "use .npy"),
-        ("heat --init in.npy -o out.png", "not float32; use .npy"),
+        ("denoise in.npy -o out.bmp", "use .tif, .nrrd"),
+        ("denoise in.npy -o out.png --axes tx", "or .npy"),
+        ("heat --init in.npy -o out.png", "not float32; use .tif"),
     ],
 )
 def test_a_bad_output_is_refused_before_computing(arguments, cause):

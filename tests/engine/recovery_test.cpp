@@ -181,11 +181,8 @@ TEST(Recovery, MemoryThatAnotherProgramTookMeansASmallerShareOrStreaming) {
 
 TEST(Recovery, TheFaultOfTheOnlyMemberIsTheError) {
   FaultyTeam team({.devices = "interpreter"}, {8});
-  EXPECT_THAT(
-      [&] {
-        team.run(heat(), {.steps = 9}, {noise({40, 8}), 0.2f});
-      },
-      testing::ThrowsMessage<Error>(testing::StrEq("interpreter: the device is lost")));
+  EXPECT_THAT([&] { team.run(heat(), {.steps = 9}, {noise({40, 8}), 0.2f}); },
+              testing::ThrowsMessage<Error>(testing::StrEq("interpreter: the device is lost")));
 }
 
 class Stopping : public OnDevices {};

@@ -147,11 +147,8 @@ TEST(Streaming, AFailingSinkOrScratchFolderEndsTheRunAndLeavesTheArray) {
   const RowSink failing = [](std::int64_t first_row, std::span<std::byte>) {
     if (first_row > 10) throw Error("the disk is full");
   };
-  EXPECT_THAT(
-      [&] {
-        Team(options).iterate(heat(), {.steps = 1, .sinks = {{0, failing}}}, u, 0.2f);
-      },
-      testing::ThrowsMessage<Error>(testing::StrEq("the disk is full")));
+  EXPECT_THAT([&] { Team(options).iterate(heat(), {.steps = 1, .sinks = {{0, failing}}}, u, 0.2f); },
+              testing::ThrowsMessage<Error>(testing::StrEq("the disk is full")));
   options.scratch_folder += "/no such folder";
   EXPECT_THAT([&] { Team(options).iterate(heat(), 1, u, 0.2f); },
               testing::ThrowsMessage<Error>(HasSubstr("no such folder")));
@@ -221,11 +218,8 @@ TEST(Streaming, AFaultAtAnyOperationLeavesTheBitsOfAnUndisturbedRun) {
 
 TEST(Streaming, TheFaultOfTheOnlyMemberIsTheError) {
   FaultyTeam team(streaming({.devices = "interpreter"}, 5, 2), {20});
-  EXPECT_THAT(
-      [&] {
-        team.run(heat(), {.steps = 9}, {noise({40, 8}), 0.2f});
-      },
-      testing::ThrowsMessage<Error>(testing::StrEq("interpreter: the device is lost")));
+  EXPECT_THAT([&] { team.run(heat(), {.steps = 9}, {noise({40, 8}), 0.2f}); },
+              testing::ThrowsMessage<Error>(testing::StrEq("interpreter: the device is lost")));
 }
 
 // Plans, for invented devices.

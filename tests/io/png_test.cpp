@@ -33,8 +33,8 @@ TEST_F(Png, NamesAFormatThatCanHoldWhatItCannot) {
   const auto objection = [&](const ImageInfo& info) {
     return refusal([&] { write_image(folder / "a.png", Image(info)); });
   };
-  EXPECT_THAT(objection({Sample::float32, {2, 2}, "yx"}), HasSubstr("not float32; use .npy"));
-  EXPECT_THAT(objection({Sample::uint8, {2, 2, 3}, "zyx"}), HasSubstr("(axes zyx); use .npy"));
+  EXPECT_THAT(objection({Sample::float32, {2, 2}, "yx"}), HasSubstr("not float32; use .tif"));
+  EXPECT_THAT(objection({Sample::uint8, {2, 2, 3}, "zyx"}), HasSubstr("(axes zyx); use .tif"));
   EXPECT_THAT(objection({Sample::uint8, {2, 2, 4}, "yxc"}), HasSubstr("4 channels"));
   EXPECT_THAT(names(), testing::IsEmpty());
 }
@@ -107,7 +107,7 @@ TEST_F(PngSuite, PalettesAndTransparencyAreExpanded) {
 TEST_F(PngSuite, MetadataIsRead) {
   const std::pair<const char*, const char*> cases[] = {{"g03n2c08.png", "gAMA"}, {"ccwn2c08.png", "cHRM"},
                                                        {"cdfn2c08.png", "pHYs"}, {"ctzn0g04.png", "zTXt"},
-                                                       {"ctjn0g04.png", "iTXt"}, {"exif2c08.png", "eXIf"}};
+                                                       {"ctjn0g04.png", "iTXt"}, {"exif2c08.png", "record"}};
   for (const auto& [file, chunk] : cases) EXPECT_TRUE(tags_of(read_image(suite / file)).contains(chunk)) << file;
 }
 

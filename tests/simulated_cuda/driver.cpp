@@ -54,7 +54,7 @@ struct Block : SimulatedBlock {
   const void* argument = nullptr;
 
   /// Yields until all of `count` threads from `first` have reached this one's count, or returned.
-  void meet(long Fibre::*counter, int first, int count) {
+  void meet(long Fibre::* counter, int first, int count) {
     const long mine = ++(fibres[current].*counter);
     for (int other = first; other < first + count; ++other) {
       while (fibres[other].*counter < mine && !fibres[other].done) swapcontext(&fibres[current].context, &scheduler);
@@ -144,14 +144,14 @@ int cuMemAlloc_v2(void** memory, std::size_t bytes) {
   constexpr int out_of_memory = 2;
   if (bytes > memory_bytes) return out_of_memory;
   const std::lock_guard lock(device_mutex);
-  *memory = std::memset(operator new (bytes, std::align_val_t{256}), 0x5b, bytes);
+  *memory = std::memset(operator new(bytes, std::align_val_t{256}), 0x5b, bytes);
   allocations[static_cast<char*>(*memory)] = bytes;
   return 0;
 }
 int cuMemFree_v2(void* memory) {
   const std::lock_guard lock(device_mutex);
   allocations.erase(static_cast<char*>(memory));
-  operator delete (memory, std::align_val_t{256});
+  operator delete(memory, std::align_val_t{256});
   return 0;
 }
 int cuMemHostRegister_v2(void* memory, std::size_t bytes, unsigned) {

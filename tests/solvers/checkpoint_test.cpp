@@ -167,9 +167,7 @@ TEST_F(Checkpoints, AnotherJobsIsRefusedAndKept) {
   stop_after(2, scaling(speckles({9}), 2), folder / "job");
   using testing::HasSubstr;
   EXPECT_THAT(refusal([&] { Checkpoint({folder / "job"}); }), HasSubstr("exists"));
-  EXPECT_THAT(refusal([&] {
-                Checkpoint({folder / "job", true}, {{"case", "b"}});
-              }),
+  EXPECT_THAT(refusal([&] { Checkpoint({folder / "job", true}, {{"case", "b"}}); }),
               HasSubstr("case: not set there, b here"));
   EXPECT_THAT(refusal([&] { resumed(scaling(speckles({8}), 2), folder / "job"); }),
               HasSubstr("9 float32 there, 8 float32 here"));

@@ -22,7 +22,7 @@ class Context : public std::enable_shared_from_this<Context> {
 
   /// Makes the context current, calls a function of the driver and checks its status.
   template <class Function, class... Arg>
-  void call(const char* operation, Function Driver::*function, Arg... args) const {
+  void call(const char* operation, Function Driver::* function, Arg... args) const {
     driver_.check(driver_.set_context(context_), operation);
     driver_.check((driver_.*function)(args...), operation);
   }

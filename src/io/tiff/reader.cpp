@@ -31,6 +31,13 @@ std::vector<Page> list_pages(Open& open) {
   return pages;
 }
 
+/// Pages that are stored alike count together.
+void require_plausible(const InputFile& file, const std::vector<Page>& pages) {
+  std::map<std::array<std::uint32_t, 5>, std::int64_t> counts;
+  for (const Page& page : pages)
+    page.require_plausible(file, ++counts[{page.height, page.width, page.samples, page.bits, page.compression}]);
+}
+
 class TiffReader final : public Reader {
  public:
   explicit TiffReader(InputFile file) : paths_{file.path()} {
@@ -104,13 +111,13 @@ class TiffReader final : public Reader {
       if (!packed_)
         throw InputError(fmt::format("the file is truncated: it has {} of its {} pages", pages.size(), count));
     }
-    first.require_plausible(open.file, count);
+    packed_ ? first.require_plausible(open.file, count) : require_plausible(open.file, pages);
   }
 
   void gather_ome(Open& open, const std::string& description) {
     std::map<Path, std::pair<std::size_t, std::vector<Page>>> files{{paths_[0], {0, list_pages(open)}}};
     const std::vector<Page>& own = files.begin()->second.second;
-    own[0].require_plausible(open.file, std::ranges::count(own, false, &Page::reduced));
+    require_plausible(open.file, own);
     OmeLayout layout = read_ome(description, std::ssize(own), info);
     remark = layout.remark;
     if (layout.runs.empty()) layout.runs = {{.count = std::ssize(own)}};
@@ -121,7 +128,7 @@ class TiffReader final : public Reader {
       if (!files.contains(path)) {
         Open other{InputFile(path)};
         naming_the_file(path, [&] { files[path] = {paths_.size(), list_pages(other)}; });
-        files[path].second[0].require_plausible(other.file, 1);
+        require_plausible(other.file, files[path].second);
         paths_.push_back(path);
         companions.push_back(path);
       }
@@ -148,7 +155,6 @@ class TiffReader final : public Reader {
       }
       if (other.grid() != picture_.grid() || other.channels() != picture_.channels() || other.tones != picture_.tones)
         refuse_page(other);
-      if (file == 0 && page.tiled) page.require_plausible(idle_.front().file, 1);
     }
     page_bytes_ = static_cast<std::int64_t>(picture_.bytes());
     for (const auto& [file, page] : planes_) {

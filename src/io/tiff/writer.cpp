@@ -14,7 +14,7 @@ namespace inspan::io {
 namespace tiff {
 namespace {
 
-constexpr std::int64_t strip_bytes = 256 << 10, strips_at_once = 64;
+constexpr std::int64_t strip_bytes = 256 << 10, strips_at_once = 32;
 
 /// How an image is cut into pages and strips.
 struct Paging {

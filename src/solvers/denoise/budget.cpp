@@ -12,7 +12,7 @@ namespace {
 constexpr double copies = 4;
 /// Of what is spare. The rest is for a band of several tiles, or a GPU's driver.
 constexpr double tiles_share = 0.7;
-constexpr double encoding_bytes = 32e6;
+constexpr double encoding_bytes = 20e6;
 
 }  // namespace
 
