@@ -1,6 +1,6 @@
 """Times each denoising model beside the program that defined it, from array to array with matching settings.
 
-usage: denoising.py [cpu | cuda] [MODEL...]
+usage: denoising.py [cpu | cuda | learned] [MODEL...]
 """
 
 from __future__ import annotations
@@ -25,14 +25,14 @@ SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def rate(run: Callable[[int], object], cells: int, steps: int, repeats: int) -> float:
+def rate(run: Callable[[], object], updates: int, repeats: int) -> float:
     """In Gcell/s, from the fastest run."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
-        run(steps)
+        run()
         seconds.append(time.perf_counter() - start)
-    return 1e-9 * cells * steps / min(seconds)
+    return 1e-9 * updates / min(seconds)
 
 
 def cpu_peers() -> Iterator[tuple[str, str, Peer]]:
@@ -58,7 +58,27 @@ def ours(image: Any, model: Any, team: inspan.Team, reports: list[inspan.Report]
     reports.append(inspan.denoise(image, model, steps=steps, team=team, return_report=True, **SETTINGS[model])[1])
 
 
+def learned() -> None:
+    """In megapixels a second, with no settings."""
+    import bm3d
+
+    random = np.random.default_rng(0)
+    cases: list[Any] = [(shape, "fast") for shape in ((512, 512), (3000, 4000), (2000, 2000, 3), (200, 256, 256))]
+    cases.append(((2000, 2000), "best"))
+    for shape, quality in cases:
+        image = random.normal(100, 25, shape).astype(np.float32)
+        pixels = image.size // (3 if shape[-1] == 3 else 1)
+        for devices in ("cpu", "interpreter"):
+            run = partial(
+                inspan.denoise, image, "learned", quality=quality, team=inspan.Team(devices, wait_for_compiler=True)
+            )
+            print(f"learned, {quality}, {shape}, {devices}: {1e3 * rate(run, pixels, 3):.3g}", flush=True)
+    print(f"bm3d, (512, 512): {1e3 * rate(partial(bm3d.bm3d, random.normal(100, 25, (512, 512)), 25), 512**2, 2):.3g}")
+
+
 def main(kind: str = "cpu", *models: str) -> None:
+    if kind == "learned":
+        return learned()
     on_cpu = kind == "cpu"
     team = inspan.Team("cpu" if on_cpu else "cuda:0", wait_for_compiler=True)
     print("| Model | Shape | Inspan, whole call | Its runs alone | Peer | Its rate | Ratio |")
@@ -68,9 +88,10 @@ def main(kind: str = "cpu", *models: str) -> None:
                 continue
             image = np.random.default_rng(0).random(shape, dtype=np.float32)
             reports: list[inspan.Report] = []
-            whole = rate(partial(ours, image, model, team, reports), image.size, STEPS if on_cpu else 20 * STEPS, 5)
+            steps, their_steps = (STEPS, STEPS // 5) if on_cpu else (20 * STEPS, 20 * STEPS)
+            whole = rate(partial(ours, image, model, team, reports, steps), image.size * steps, 5)
             alone = max(report.gcells_per_s for report in reports)
-            theirs = rate(partial(peer, image), image.size, STEPS // 5 if on_cpu else 20 * STEPS, 2)
+            theirs = rate(partial(peer, image, their_steps), image.size * their_steps, 2)
             sides = "x".join(map(str, shape))
             print(
                 f"| {model} | {sides} | {whole:.3g} | {alone:.3g} | {name} | {theirs:.3g} | {whole / theirs:.3g} |",

@@ -81,9 +81,10 @@ void declare_boundary(Flags& flags, HeatBoundary& boundary) {
                "What happens at the edges (default: fixed)");
 }
 
-void declare_model(Flags& flags, Model& model, std::optional<EdgeStop>& edge_stop) {
+void declare_model(Flags& flags, std::optional<Model>& model, std::optional<EdgeStop>& edge_stop,
+                   std::string_view otherwise) {
   flags.choice("--model", model, named(std::vector(std::from_range, models)),
-               fmt::format("The flow to run (default: {})", name_of(model)));
+               "The model (default: " + std::string(otherwise) + ")");
   flags.choice("--edge-stop", edge_stop, named({EdgeStop::exponential, EdgeStop::rational, EdgeStop::tukey}),
                "perona-malik: how diffusion falls off at an edge");
 }
@@ -158,7 +159,7 @@ void declare_denoise(CLI::App& app, DenoiseCommand& denoise) {
 
   DenoiseOptions& options = denoise.options;
   Flags flags(app, "Model (what is not given follows from the noise; a list has a value for each channel)");
-  declare_model(flags, options.model, options.edge_stop);
+  declare_model(flags, options.model, options.edge_stop, "learned, or else the first that takes the other flags");
   flags.value("--sigma", "S", options.sigma, parse_numbers, "The noise's standard deviation, in the image's units");
   flags.value("--steps", "N", options.steps, parse_counts, "Time steps; for tv, passes of Chambolle's method");
   flags.value("--dt", "T", options.dt, parse_numbers, "The time step");
@@ -170,6 +171,19 @@ void declare_denoise(CLI::App& app, DenoiseCommand& denoise) {
               "gradient: steps between two means (default: 1)");
   flags.value("--weight", "W", options.weight, parse_numbers, "tv: the weight of the variation, in the image's units");
   flags.value("--iterations", "N", options.iterations, parse_counts, "tv: iterations of the default method");
+
+  Flags learned(app, "The learned model");
+  learned.choice("--quality", options.quality, named({Quality::fast, Quality::best}),
+                 "For grey pictures (default: fast)");
+  learned.value("--strength", "F", options.strength, parse_number, "Scales the noise's level (default: 1)");
+  learned.value("--gain", "G", options.gain, parse_numbers,
+                "A sample s has the variance G * (s - D), as counts of photons have");
+  learned.value("--dark", "D", options.dark, parse_numbers, "The sample that has no noise");
+  learned.value("--correlation", "R", options.correlation, parse_numbers,
+                "Of the noise between neighbours, from 0 to 0.8");
+  learned.value("--slice-correlation", "R", options.slice_correlation, parse_numbers,
+                "The same from one slice to the next");
+  learned.choice("--colours", options.colours, named({Colours::together, Colours::apart}), "Of an RGB picture");
 
   ReadOptions& reading = denoise.reading;
   Flags input(app, "Input (what the file does not say)");
@@ -239,7 +253,7 @@ Command parse_arguments(int argc, const char* const* argv) {
   Flags heat_source = declare_emit(*emitter.add_subcommand("heat", "The heat solver"), emit);
   declare_boundary(heat_source, emit.boundary);
   Flags denoise_source = declare_emit(*emitter.add_subcommand("denoise", "A denoising model"), emit);
-  declare_model(denoise_source, emit.model, emit.edge_stop);
+  declare_model(denoise_source, emit.model, emit.edge_stop, "perona-malik");
 
   try {
     app.parse(argc, argv);

@@ -62,7 +62,7 @@ struct EmitCommand {
   int rank = 2;
   Type precision = Type::float32;
   HeatBoundary boundary = HeatBoundary::fixed;
-  Model model = DenoiseOptions{}.model;
+  std::optional<Model> model;
   std::optional<EdgeStop> edge_stop;
   Path output;
 };

@@ -11,9 +11,11 @@ namespace {
 std::vector<std::pair<std::string, Kernel>> kernels_of(const EmitCommand& command) {
   const Type type = command.precision;
   if (command.heat) return {{"heat", heat_kernel(type, command.rank, command.boundary)}};
-  if (command.edge_stop && command.model != Model::perona_malik)
+  if (command.edge_stop && command.model.value_or(Model::perona_malik) != Model::perona_malik)
     throw InputError("--edge-stop is for the model perona-malik");
-  return denoising_kernels({.model = command.model, .edge_stop = command.edge_stop, .precision = type}, command.rank);
+  return denoising_kernels(
+      {.model = command.model.value_or(Model::perona_malik), .edge_stop = command.edge_stop, .precision = type},
+      command.rank);
 }
 
 }  // namespace

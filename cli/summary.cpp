@@ -29,13 +29,13 @@ std::string describe_reuse(const Report& report) {
   if (!report.parameters.contains("model")) return "";
   std::string flags = "--model " + std::get<std::string>(report.parameters.at("model"));
   for (auto [name, value] : report.parameters) {
-    // The noise has done its part, and a strength of 0 says that there was none.
-    if (name == "model" || name == "precision" || name == "resumed_at_step" || name == "sigma" ||
-        value == Parameter(0.0))
-      continue;
+    if (name == "model" || name == "precision" || name == "resumed_at_step") continue;
+    // In the other models the noise has done its part, and a strength of 0 says that there was none.
+    if (!report.parameters.contains("quality") && (name == "sigma" || value == Parameter(0.0))) continue;
     std::string flag = name;
     std::ranges::replace(flag, '_', '-');
-    flags += std::visit([&](const auto& one) { return fmt::format(" --{} {}", flag, one); }, value);
+    flags += std::visit(
+        [&](const auto& one) { return fmt::format(" --{}{}{}", flag, name == "dark" ? '=' : ' ', one); }, value);
   }
   return summary_line("to reuse", flags);
 }

@@ -19,6 +19,10 @@ set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 nanobind_add_stub(core_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
 
 if(SKBUILD)
+  # GCC's own C++ library is newer than a wheel may ask for, so each part has a private copy.
+  foreach(target _core inspan inspan_cli)
+    target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+  endforeach()
   set_target_properties(_core inspan_cli PROPERTIES INSTALL_RPATH $ORIGIN)
   # Where NVIDIA's wheels put NVRTC, for CUDA 12 and 13.
   set_target_properties(inspan PROPERTIES INSTALL_RPATH "$ORIGIN/../nvidia/cuda_nvrtc/lib;$ORIGIN/../nvidia/cu13/lib")

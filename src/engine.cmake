@@ -5,5 +5,5 @@ find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
 target_sources(inspan PRIVATE ${engine_sources})
 target_include_directories(inspan SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR})
 # The interpreter's loops and the exact sum are the only host code that has to vectorise.
-set_source_files_properties(src/ir/evaluate.cpp src/ir/accumulator.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-fno-trapping-math")
+set_source_files_properties(src/ir/evaluate.cpp src/ir/accumulator.cpp src/device/interpreter/multiply.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-fno-trapping-math;-fopenmp-simd")

@@ -13,6 +13,7 @@ enum class Model : std::uint8_t {
   curvature,     ///< Moves each level line or surface by its curvature, as ITK's CurvatureFlow does.
   gradient,      ///< Diffusion that stops where the gradient is far above its mean, as in ITK.
   tv,            ///< The picture of least total variation near the input.
+  learned,       ///< Diffusion with trained filters, which gives the best picture.
 };
 
 /// How Perona-Malik's conductance g falls with the difference d between two cells.
@@ -22,10 +23,17 @@ enum class EdgeStop : std::uint8_t {
   tukey,        ///< (1 - (d / kappa)^2 / 2)^2 / 2, and 0 beyond sqrt(2) kappa
 };
 
-inline constexpr std::array models{Model::perona_malik, Model::brightness, Model::curvature, Model::gradient,
-                                   Model::tv};
+inline constexpr std::array models{Model::perona_malik, Model::brightness, Model::curvature,
+                                   Model::gradient,     Model::tv,         Model::learned};
 
-/// "perona-malik", "brightness", "curvature", "gradient", "tv"
+/// Which of the learned model's weights a grey picture gets.
+enum class Quality : std::uint8_t { fast, best };
+/// Whether the learned model takes an RGB picture's colours as one.
+enum class Colours : std::uint8_t { together, apart };
+std::string_view name_of(Quality quality);
+std::string_view name_of(Colours colours);
+
+/// "perona-malik", "brightness", "curvature", "gradient", "tv", "learned"
 std::string_view name_of(Model model);
 /// "exponential", "rational", "tukey"
 std::string_view name_of(EdgeStop edge_stop);
@@ -54,7 +62,9 @@ class PerChannel {
 /// What is left empty follows from the noise. A setting that the model does not use is an InputError.
 /// The image's units are those of its samples, after its calibration's slope.
 struct DenoiseOptions {
-  Model model = Model::perona_malik;
+  /// By default the learned one, unless that has no use for a setting or the image has one axis. Then it is the first
+  /// of the others that has.
+  std::optional<Model> model{};
   /// The noise's standard deviation in the image's units, in place of the estimate.
   PerChannel<double> sigma{};
   /// For tv, these are passes of Chambolle's method, in place of a faster one.
@@ -87,6 +97,16 @@ struct DenoiseOptions {
   std::string crop{};
   /// A picture to write, of the result's middle: before, after, and what was removed.
   std::filesystem::path compare{};
+  /// These are for the learned model only. The strength scales the noise's level.
+  std::optional<Quality> quality{};
+  std::optional<double> strength{};
+  std::optional<Colours> colours{};
+  /// If the gain is not 0, a sample s has the variance gain * (s - dark), in place of sigma^2.
+  PerChannel<double> gain{};
+  PerChannel<double> dark{};
+  /// Of the noise, from 0 to 0.8: between neighbours in a slice, and from one slice to the next.
+  PerChannel<double> correlation{};
+  PerChannel<double> slice_correlation{};
 };
 
 /// Denoises every frame and channel in place, and leaves alpha as it is.

@@ -93,6 +93,16 @@ void bind_denoising(nb::module_& module) {
            [](DenoiseOptions& self, const Counts& steps, const Reals& dt, const Counts& iterations) {
              self.steps = steps, self.dt = dt, self.iterations = iterations;
            })
+      .def("set_learned",
+           [](DenoiseOptions& self, Name quality, std::optional<double> strength, Name colours) {
+             if (quality) self.quality = named("quality", *quality, Quality::fast, Quality::best);
+             if (colours) self.colours = named("colours", *colours, Colours::together, Colours::apart);
+             self.strength = strength;
+           })
+      .def("set_noise",
+           [](DenoiseOptions& self, const Reals& gain, const Reals& dark, const Reals& within, const Reals& across) {
+             self.gain = gain, self.dark = dark, self.correlation = within, self.slice_correlation = across;
+           })
       .def_rw("chroma_steps", &DenoiseOptions::chroma_steps)
       .def_rw("update_interval", &DenoiseOptions::update_interval)
       .def_rw("spacing", &DenoiseOptions::spacing)

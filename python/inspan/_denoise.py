@@ -84,7 +84,7 @@ def require_apart(outputs: list[Any], inputs: list[Any]) -> None:
 
 def denoise(
     image: Any,
-    model: Literal["perona-malik", "brightness", "curvature", "gradient", "tv"] | None = None,
+    model: Literal["perona-malik", "brightness", "curvature", "gradient", "tv", "learned"] | None = None,
     *,
     sigma: Reals = None,
     steps: Counts = None,
@@ -96,6 +96,13 @@ def denoise(
     update_interval: int | None = None,
     weight: Reals = None,
     iterations: Counts = None,
+    quality: Literal["fast", "best"] | None = None,
+    strength: float | None = None,
+    gain: Reals = None,
+    dark: Reals = None,
+    correlation: Reals = None,
+    slice_correlation: Reals = None,
+    colours: Literal["together", "apart"] | None = None,
     spacing: Reals = None,
     channel_axis: int | Literal["auto"] | None = "auto",
     axes: str | None = None,
@@ -114,13 +121,17 @@ def denoise(
     which estimates its noise.
 
     Args:
-        model: By default "perona-malik".
+        model: By default "learned", or else the first that has a use for all the settings that are given.
         sigma: The noise's standard deviation in the image's units, in place of the estimate.
         steps: Time steps. For "tv" they are passes of Chambolle's method, in place of `iterations` of a faster one.
         kappa: Perona-Malik's edge threshold, in the image's units.
         chroma_steps: The brightness model's steps for the colour.
         conductance: The gradient model's edge threshold over the mean gradient, which it finds every `update_interval`.
         weight: Of the total variation, in the image's units.
+        quality, strength: The learned model's weights for a grey picture, and a factor on the noise's level.
+        gain, dark: For it too: a sample s has the variance gain * (s - dark), as counts of photons have.
+        correlation, slice_correlation: Of the noise, between neighbours in a slice and between slices.
+        colours: Whether it takes an RGB picture's colours as one.
         spacing: The distance between cells, on each axis of space.
         channel_axis: The axis of channels, or None for none. "auto" takes a last axis of 1, 3 or 4 after two or three
             others for grey, RGB or RGBA.
@@ -134,6 +145,8 @@ def denoise(
     settings = _core.DenoiseOptions(model, edge_stop, precision_of(options))
     settings.set_strengths(reals(sigma), reals(kappa), reals(conductance), reals(weight))
     settings.set_stepping(counts("steps", steps), reals(dt), counts("iterations", iterations))
+    settings.set_learned(quality, strength, colours)
+    settings.set_noise(reals(gain), reals(dark), reals(correlation), reals(slice_correlation))
     settings.chroma_steps, settings.update_interval = chroma_steps, update_interval
     settings.spacing, settings.crop = reals(spacing), crop_text(crop)
     masks = []

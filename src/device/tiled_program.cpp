@@ -36,7 +36,7 @@ void TiledProgram::launch(const Launch& launch) {
   if (pass_->rank > 1 && std::max(extent[X], extent[Y]) > emit::gpu_longest_row)
     throw Error(fmt::format("an accelerator takes at most {} cells on any axis but the first", emit::gpu_longest_row));
   const Table& table = tables_.find(launch.region, launch.sites, 0, [&] { return cut(launch); });
-  const std::intptr_t tiles = locate(table.memory.get());
+  const std::intptr_t tiles = locate(pass_->looped > 0 ? send_uniforms(launch, table) : table.memory.get());
   backwards_ = !backwards_;
   const emit::GpuLaunch head{
       pointer<const lower::Tile>(tiles),
@@ -53,9 +53,18 @@ void TiledProgram::launch(const Launch& launch) {
   for (const int field : slots_.read) append(launch.inputs[field]);
   for (const int field : slots_.written) append(launch.outputs[field]);
   if (slots_.size() == 0) arguments_.resize(sizeof head + sizeof(emit::GpuArray));
-  append_items(arguments_, launch.uniforms);
+  if (pass_->looped == 0) append_items(arguments_, launch.uniforms);
   arguments_.resize(argument_bytes_);
   start(launch, table, arguments_);
+}
+
+const std::byte* TiledProgram::send_uniforms(const Launch& launch, const Table& table) {
+  const std::size_t size = schedule_.depth * pass_->uniforms.size() * sizeof(ir::Bits);
+  std::vector<std::byte> bytes(std::from_range, std::as_bytes(launch.uniforms));
+  bytes.resize(size);
+  bytes.append_range(table.unsent);
+  sent_ = send(bytes);
+  return sent_.get() + size;
 }
 
 void TiledProgram::append(const View& view) {
@@ -99,7 +108,7 @@ TiledProgram::Table TiledProgram::cut(const Launch& launch) {
   std::vector<std::byte> bytes;
   append_items<lower::Tile>(bytes, tiling.tiles);
   append_items<lower::Mark>(bytes, tiling.marks);
-  table.memory = send(bytes);
+  pass_->looped > 0 ? void(table.unsent = std::move(bytes)) : void(table.memory = send(bytes));
   return table;
 }
 

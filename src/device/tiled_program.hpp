@@ -17,6 +17,7 @@ class TiledProgram : public Program {
   /// Tiles, then marks.
   struct Table {
     std::shared_ptr<std::byte> memory;
+    std::vector<std::byte> unsent;  ///< In place of that, if each launch sends them after its uniforms.
     int tiles = 0;
     std::int64_t blocks = 0;
     std::array<int, 3> threads{1, 1, 1};  ///< Along Z, Y and X.
@@ -35,12 +36,15 @@ class TiledProgram : public Program {
 
  private:
   Table cut(const Launch& launch);
+  /// Returns where the tiles are.
+  const std::byte* send_uniforms(const Launch& launch, const Table& table);
   void append(const View& view);
 
   lower::Pipeline pipeline_;
   emit::ArraySlots slots_;
   int units_;
   lower::TilingCache<Table> tables_;
+  std::shared_ptr<std::byte> sent_;
   std::vector<std::byte> arguments_;
   std::size_t argument_bytes_;
   /// Each launch of bricks starts where the last one ended, whose cells are still in the cache.

@@ -44,7 +44,7 @@ class LevelPrinter : Printer {
       : Printer(text, body, kernel.lanes),
         kernel_(kernel),
         lanes_(kernel.lanes),
-        nodes_(body.graph.reachable(body.values)) {}
+        nodes_(products_.reachable(body.values)) {}
 
   /// The tests of X that are the same at every level.
   void print_masks() {
@@ -77,6 +77,8 @@ class LevelPrinter : Printer {
  private:
   Type type(int stage) const { return kernel_.pass.stages[stage].type; }
   int size(int stage) const { return cell_bytes(kernel_.pass, stage); }
+
+  ProductStyle product_style() const override { return {.sums = kernel_.isa == Isa::avx2 ? 12 : 24, .forgets = true}; }
 
   /// Puts a new row in its line at once, which frees its registers. What it replaces is read first.
   void push(int stage, std::span<const Cell> group) {
@@ -224,18 +226,20 @@ void print_block(Text& text, const Kernel& kernel) {
   text("const long long x = s->at[2] + block * {};", kernel.block_cells());
   text.line("long long at = row_start + block * block_cells;");
   for (int c = 0; c < count(pass.channels); ++c) print_entry(text, kernel, c);
-  if (pass.points || pass.has_rim(Z) || pass.has_rim(Y) || (pass.rank == 1 && pass.has_rim(X))) {
+  // Beside a product the edges cost next to nothing, and one body compiles in a third of the time.
+  const bool one_body = pass.looped > 0;
+  if (!one_body && (pass.points || pass.has_rim(Z) || pass.has_rim(Y) || (pass.rank == 1 && pass.has_rim(X)))) {
     text.line("if (__builtin_expect(block < s->careful[1] && block >= s->careful[0], 0)) {");
     print_levels(text, kernel, lower::all_axes);
     text.line("} else");
   }
-  if (pass.rank > 1 && pass.has_rim(X)) {
+  if (!one_body && pass.rank > 1 && pass.has_rim(X)) {
     text.line("if (block < s->plain[0] || block >= s->plain[1]) {");
     print_levels(text, kernel, 1U << X);
     text.line("} else");
   }
   text.line("{");
-  print_levels(text, kernel, 0);
+  print_levels(text, kernel, one_body ? lower::all_axes : 0);
   text.line("}");
   for (int c = 0; c < count(pass.channels); ++c) print_exit(text, kernel, c);
 }

@@ -37,8 +37,12 @@ INLINE wide source(int low, int high, wide n, wide p, wide lo, wide hi) {
 
 void print_opening(Text& text, const lower::Pass& pass, const lower::Schedule& schedule) {
   text("typedef struct {{ struct GpuLaunch launch; struct GpuArray arrays[{}]; Uniform values[{}][{}]; }} Arguments;",
-       std::max(ArraySlots(pass).size(), 1), schedule.depth, std::max(count(pass.uniforms), 1));
-  text.line("#define uniforms a.values[level]");
+       std::max(ArraySlots(pass).size(), 1), schedule.depth, pass.looped > 0 ? 1 : std::max(count(pass.uniforms), 1));
+  // An FPGA's source may hold several kernels.
+  if (pass.looped > 0)
+    text("#undef uniforms\n#define uniforms ((GLOBAL const Uniform*)given(tiles) - ({} - level) * {})", schedule.depth,
+         pass.uniforms.size());
+  if (pass.looped == 0) text.line("#define uniforms a.values[level]");
   text("KERNEL({}, {}) {{", schedule.threads(), schedule.resident);
   text.line("OPEN_KERNEL;");
 }

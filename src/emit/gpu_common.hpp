@@ -51,6 +51,7 @@ class GpuPrinter : public Printer {
 
   bool never_holds(const ir::Node& edge, Cell cell) const override;
   std::string_view respell(const ir::Node& node) const override;
+  ProductStyle product_style() const override { return {48, "GLOBAL ", " __attribute__((aligned(16)))"}; }
 
   const lower::Pass& pass_;
 

@@ -12,7 +12,7 @@ using lower::Tile;
 using lower::wide;
 
 // A GPU kernel is named `walk`, and each block of threads takes one tile. Its one argument is a GpuLaunch, then the
-// GpuArrays of its ArraySlots, then each level's uniforms.
+// GpuArrays of its ArraySlots, then each level's uniforms. Those of a kernel with products lie just before the tiles.
 //
 // GpuArray:
 //   origin        the address of cell (0, 0, 0), which need not be held

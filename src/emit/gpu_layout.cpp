@@ -48,7 +48,7 @@ int ArraySlots::slot(const Channel& channel, bool writing) const {
 
 std::size_t gpu_argument_bytes(const lower::Pass& pass, int depth) {
   return sizeof(GpuLaunch) + std::max<std::size_t>(ArraySlots(pass).size(), 1) * sizeof(GpuArray) +
-         depth * std::max<std::size_t>(pass.uniforms.size(), 1) * sizeof(ir::Bits);
+         depth * std::max<std::size_t>(pass.looped > 0 ? 0 : pass.uniforms.size(), 1) * sizeof(ir::Bits);
 }
 
 lower::Workload gpu_workload(const lower::Pass& pass, const lower::Pipeline& pipeline, lower::Axes edges) {

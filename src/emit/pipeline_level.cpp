@@ -36,6 +36,7 @@ class LevelPrinter : GpuPrinter {
   }
 
  private:
+  ProductStyle product_style() const override { return {6, "GLOBAL "}; }
   bool never_holds(const ir::Node& /*edge*/, Cell /*cell*/) const override { return false; }
 
   /// The vector that is `ahead` of the present one's place, in a row of some age.

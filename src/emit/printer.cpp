@@ -43,8 +43,9 @@ std::string shared_declarations(std::string_view wide, std::string_view wide_flo
 }
 
 void Printer::compute(ir::Id root, std::span<const Cell> cells) {
+  multiply_for(root, cells);
   const ir::Graph& graph = body_.graph;
-  const auto done = [&](ir::Id id) { return names_.contains({id, graph.uniform(id) ? Cell{} : cells.front()}); };
+  const auto done = [&](ir::Id id) { return is_computed(id, cells.front()); };
   for (const ir::Id id : graph.evaluation_order({root}, done)) {
     if (done(id)) continue;
     if (graph.uniform(id)) {

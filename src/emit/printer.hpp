@@ -8,6 +8,7 @@
 #include <string>
 
 #include "lower/pipeline.hpp"
+#include "lower/products.hpp"
 
 namespace inspan::emit {
 
@@ -56,7 +57,7 @@ class Printer {
 
  protected:
   Printer(Text& text, const lower::Body& body, int cells_per_column)
-      : text_(text), body_(body), lanes_(cells_per_column) {}
+      : text_(text), body_(body), products_(body.graph, body.values), lanes_(cells_per_column) {}
 
   /// Prints what a node still needs, an operation at a time for all the cells.
   void compute(ir::Id root, std::span<const Cell> cells);
@@ -76,13 +77,30 @@ class Printer {
   /// A spelling to use instead of the table's, or an empty one.
   virtual std::string_view respell(const ir::Node& /*node*/) const { return {}; }
 
+  struct ProductStyle {
+    int sums;                      ///< That stay in registers and leave some for the operands.
+    std::string_view space{};      ///< Of the weights.
+    std::string_view alignment{};  ///< Of an array.
+    /// Whether to tell the compiler that the arrays have changed, so that it does not follow each value through them.
+    bool forgets = false;
+  };
+  virtual ProductStyle product_style() const = 0;
+
   Text& text_;
   const lower::Body& body_;
+  lower::Products products_;
 
  private:
+  bool is_computed(ir::Id id, Cell cell) const {
+    return names_.contains({id, body_.graph.uniform(id) ? Cell{} : cell});
+  }
   const std::string& name(ir::Id id, Cell cell) const {
     return names_.at({id, body_.graph.uniform(id) ? Cell{} : cell});
   }
+  /// Prints the products that a node still needs.
+  void multiply_for(ir::Id root, std::span<const Cell> cells);
+  void multiply(const lower::Product& product, std::span<const Cell> cells);
+  void print_loops(const lower::Product& product, Type real, int cells, int number);
   std::string print(const ir::Node& node, Cell cell);
   std::string arithmetic(const ir::Node& node, Cell cell) const;
   int distance(int axis, Cell cell) const {
@@ -90,6 +108,7 @@ class Printer {
   }
 
   int lanes_;
+  int multiplied_ = 0;
   std::map<std::pair<ir::Id, Cell>, std::string> names_;
   std::map<std::string, std::string> printed_;
 };

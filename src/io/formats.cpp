@@ -116,6 +116,20 @@ std::vector<std::string> not_kept(const Path& path, const ImageInfo& info) {
   return lost;
 }
 
+ImageInfo read_info(const Path& path, std::string_view axes) {
+  return ImageStore::open(path, {.axes = std::string(axes)}).info();
+}
+
+Image read_image(const Path& path, std::string_view axes) {
+  return std::move(ImageStore::open(path, {.axes = std::string(axes)}).load());
+}
+
+void write_image(const Path& path, const Image& image) {
+  ImageWriter writer(path, image.info());
+  writer.append(image.bytes());
+  writer.commit();
+}
+
 ImageWriter::ImageWriter(const Path& path, const ImageInfo& info)
     : path_(path), bytes_left_(cell_count(info.shape) * size_of(info.sample)) {
   info.validate();

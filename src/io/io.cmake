@@ -16,6 +16,6 @@ target_include_directories(inspan SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR} ${TEEM_INC
 target_link_libraries(inspan PRIVATE PNG::PNG JPEG::JPEG TIFF::TIFF BZip2::BZip2 pugixml::pugixml
   nlohmann_json::nlohmann_json ${NIFTI_LIBRARY} ${TEEM_LIBRARY})
 # Their loops over samples have to vectorise.
-set_source_files_properties(src/io/image.cpp src/io/sample.cpp src/io/files.cpp src/io/png.cpp PROPERTIES
+set_source_files_properties(src/io/image.cpp src/io/sample.cpp src/io/arrays.cpp src/io/png.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-trapping-math")
 set_source_files_properties(src/io/tiff/shaped.cpp PROPERTIES COMPILE_OPTIONS -O0)

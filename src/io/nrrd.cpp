@@ -1,4 +1,4 @@
-// NRRD files. Teem reads and writes the header, and one that was read is changed only where the image differs from it.
+// NRRD files. Teem reads the header, and one that was read is changed only where the image differs from it.
 #include <fmt/core.h>
 #include <teem/nrrd.h>
 
@@ -9,6 +9,7 @@
 
 #include "inspan/error.hpp"
 #include "io/info.hpp"
+#include "io/nrrd_header.hpp"
 #include "io/payload.hpp"
 #include "io/text.hpp"
 
@@ -291,7 +292,6 @@ void amend(const Header& header, const ImageInfo& info, const ImageInfo& stored)
     }
   }
   for (unsigned i = 0; i < nrrd.spaceDim && wanted.unit != old.unit; ++i) set_text(nrrd.spaceUnits[i], unit);
-  // Teem puts it on one line.
   if (info.description != stored.description) set_text(nrrd.content, info.description);
 }
 
@@ -300,27 +300,19 @@ Path data_file(const Path& path) { return has_extension(path, ".nhdr") ? Path(pa
 /// A file that was compressed stays so, with gzip. The data file of a header is always bare.
 std::unique_ptr<Writer> create_nrrd(const Path& path, const ImageInfo& info) {
   std::optional<Header> header;
-  if (const Tag* tag = find_tag(info, tag_format, "header")) header.emplace(std::string(text_of(*tag)));
+  const Tag* tag = find_tag(info, tag_format, "header");
+  if (tag != nullptr) header.emplace(std::string(text_of(*tag)));
   const bool detached = data_file(path) != path,
              gzip = header && header->state->encoding->isCompression != 0 && !detached;
-  if (!header || header->nrrd->dim != info.shape.size()) {
+  const bool fresh = !header || header->nrrd->dim != info.shape.size();
+  if (fresh) {
     header.reset();
     start(header.emplace(), info);
     header->nrrd->type = types[static_cast<int>(info.sample)];
   }
   amend(*header, info, describe(*header));
-  nrrdIoStateInit(header->state);
-  header->state->skipData = header->state->skipFormatURL = AIR_TRUE;
-  header->state->format = nrrdFormatNRRD;
-  header->state->encoding = gzip ? nrrdEncodingGzip : nrrdEncodingRaw;
-  // Teem wants samples to be there, though it does not read them.
-  header->nrrd->data = header->nrrd;
-  char* lines = nullptr;
-  Header::check(nrrdStringWrite(&lines, header->nrrd, header->state));
-  std::string text = std::string(trimmed(lines)) + '\n';
-  std::free(lines);
+  std::string text = nrrd_header(*header->nrrd, fresh ? "" : text_of(*tag), gzip);
   if (detached) text += fmt::format("data file: {}\n", data_file(path).filename().string());
-  if (detached && text[7] < '4') text[7] = '4';
   return std::make_unique<PayloadWriter>(path, data_file(path), text + (detached ? "" : "\n"), info.sample,
                                          Coding{.compression = gzip ? Compression::gzip : Compression::none});
 }

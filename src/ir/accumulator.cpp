@@ -75,12 +75,51 @@ void add_chunk(Accumulator& sum, double* values, int count) {
   }
 }
 
+/// Sums of float32 values are exact in float64 while their exponents differ by no more than this.
+constexpr std::uint32_t exact_spread = 53 - 24 - chunk_bits;
+
+/// Of the values whose bits, without the sign, are in [low, low + span).
+double sum_within(const float* values, int count, std::uint32_t low, std::uint32_t span) {
+  std::array<double, lanes> totals{};
+  for (int i = 0; i < count; i += lanes) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      const auto bits = std::bit_cast<std::uint32_t>(values[i + lane]);
+      totals[lane] += std::bit_cast<float>((bits & INT32_MAX) - low < span ? bits : 0);
+    }
+  }
+  for (int half = lanes / 2; half > 0; half /= 2) {
+    for (int lane = 0; lane < half; ++lane) totals[lane] += totals[lane + half];
+  }
+  return totals[0];
+}
+
+/// Takes a pass for each band of exponents. False, with nothing added, if there are many, or one is not finite.
+bool add_narrow_chunk(Accumulator& sum, const float* values, int count) {
+  std::uint32_t largest = 0, below_least = UINT32_MAX;
+  for (int i = 0; i < count; ++i) {
+    const std::uint32_t size = std::bit_cast<std::uint32_t>(values[i]) & INT32_MAX;
+    largest = std::max(largest, size);
+    below_least = std::min(below_least, size - 1);
+  }
+  constexpr std::uint32_t band = exact_spread << 23, infinite = 0xff << 23;
+  const std::uint32_t least = (below_least + 1) & infinite;
+  if (largest >= infinite || largest - least >= 3 * band) return false;
+  for (std::uint32_t low = least; largest > 0 && low <= largest; low += band)
+    deposit(sum, sum_within(values, count, low, band));
+  return true;
+}
+
 template <class T>
 void add_sum(Accumulator& sum, const T* values, std::int64_t count) {
   alignas(64) std::array<double, chunk> buffer;  // NOLINT(*-member-init): filled as far as it is read
   for (std::int64_t done = 0; done < count; done += chunk) {
     const int size = static_cast<int>(std::min<std::int64_t>(chunk, count - done));
     const int padded = (size + lanes - 1) / lanes * lanes;
+    if constexpr (std::same_as<T, float>) {
+      alignas(64) std::array<float, chunk> whole;  // NOLINT(*-member-init): the same
+      if (padded > size) std::fill(std::copy_n(values + done, size, whole.begin()), whole.begin() + padded, 0.0F);
+      if (add_narrow_chunk(sum, padded > size ? whole.data() : values + done, padded)) continue;
+    }
     std::copy_n(values + done, size, buffer.begin());
     std::fill(buffer.begin() + size, buffer.begin() + padded, 0.0);
     add_chunk(sum, buffer.data(), padded);

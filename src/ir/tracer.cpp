@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "base/geometry.hpp"
 #include "inspan/error.hpp"
@@ -31,16 +32,16 @@ void note_axes(ir::Trace& trace, const Term& term) {
 }
 
 /// The child of a fine field keeps that field as its operand.
-void check_owner(const ir::Trace& trace, const Term& term) {
+void check_owner(const std::unordered_set<const Term*>& own, const Term& term) {
   if (term.node.op != Op::load && term.node.op != Op::param) return;
   const Term* argument = term.args[0] ? term.args[0].get() : &term;
-  const auto is_it = [&](const auto& own) { return own.get() == argument; };
-  if (std::none_of(trace.arguments.begin(), trace.arguments.end(), is_it)) {
+  if (!own.contains(argument)) {
     throw InputError("the kernel uses a field or param of another kernel; pass it as an argument");
   }
 }
 
-Id import(ir::Trace& trace, const Expr& root, std::unordered_map<const Term*, Id>& ids) {
+Id import(ir::Trace& trace, const Expr& root, const std::unordered_set<const Term*>& own,
+          std::unordered_map<const Term*, Id>& ids) {
   std::vector<const Term*> pending{root.term().get()};
   while (!pending.empty()) {
     const Term& term = *pending.back();
@@ -55,7 +56,7 @@ Id import(ir::Trace& trace, const Expr& root, std::unordered_map<const Term*, Id
       }
     }
     if (pending.size() > before) continue;
-    check_owner(trace, term);
+    check_owner(own, term);
     note_axes(trace, term);
     ids[&term] = trace.graph.add(node);
     pending.pop_back();
@@ -102,9 +103,11 @@ void Tracer::phase(const std::vector<Expr>& values, const std::vector<Reduction>
     throw InputError(fmt::format("the kernel returns {} values for {} fields", values.size(), trace_->fields.size()));
   }
   std::unordered_map<const Term*, Id> ids;
+  std::unordered_set<const Term*> own;
+  for (const auto& argument : trace_->arguments) own.insert(argument.get());
   std::vector<Expr> alive;  // `ids` is keyed by address
   const auto add = [&](const Expr& value, Type type) {
-    return import(*trace_, alive.emplace_back(cast(value, type)), ids);
+    return import(*trace_, alive.emplace_back(cast(value, type)), own, ids);
   };
   ir::Phase phase;
   for (int f = 0; f < count(values); ++f) {

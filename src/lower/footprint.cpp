@@ -1,5 +1,7 @@
 #include "lower/footprint.hpp"
 
+#include <ranges>
+
 #include "ir/simplify.hpp"
 
 namespace inspan::lower {
@@ -111,6 +113,10 @@ int Pass::reductions() const {
   int slots = 0;
   for (const Channel& channel : channels) slots = std::max(slots, channel.reduction ? channel.reduction_slot + 1 : 0);
   return slots;
+}
+
+std::vector<Id> Pass::values() const {
+  return stages | std::views::transform(&Stage::value) | std::ranges::to<std::vector>();
 }
 
 bool Pass::uses(Type type) const {

@@ -4,6 +4,7 @@
 
 #include "ir/simplify.hpp"
 #include "lower/footprint.hpp"
+#include "lower/products.hpp"
 
 namespace inspan::lower {
 namespace {
@@ -25,6 +26,7 @@ class PassBuilder {
     pass_.handwritten = trace.handwritten;
     for (int p = 0; trace.handwritten && p < count(trace.params); ++p)
       pass_.uniforms.push_back(pass_.hoisted.add({.op = Op::param, .type = trace.params[p], .slot = p}));
+    if (is_wide()) list_params();
     for (int axis = 0; axis < 3; ++axis) {
       pass_.rim[axis] = {nowhere, nowhere};
       for (const auto& field : trace.fields)
@@ -36,6 +38,11 @@ class PassBuilder {
     margin_ = margins(trace_, phase, true);
     stage_of_.assign(trace_.graph.size(), -1);
     moved_.assign(trace_.graph.size(), none);
+    common_margin_.reset();
+    for (const Id id : is_wide() ? trace_.graph.reachable(ir::roots(phase)) : std::vector<Id>()) {
+      if (trace_.graph[id].op == Op::shift && trace_.graph[trace_.graph[id].args[0]].op != Op::load)
+        include(common_margin_ ? *common_margin_ : common_margin_.emplace(), margin_[trace_.graph[id].args[0]]);
+    }
     add_shifted_stages(phase);
     for (const auto& [kind, value] : phase.reductions) {
       const int stage = add_stage(translate(value, {}));
@@ -64,6 +71,8 @@ class PassBuilder {
       leaving.stored = stored;
     }
     note_uses();
+    for (const Product& product : Products(graph_, pass_.values()).all())
+      pass_.looped += count(product.inputs) * count(product.results);
     for (Id id = 0; id < graph_.size(); ++id) {
       if (!graph_.uniform(id)) pass_.widest = std::max(pass_.widest, size_of(graph_[id].type));
     }
@@ -72,6 +81,19 @@ class PassBuilder {
   }
 
  private:
+  bool is_wide() const { return !trace_.handwritten && count(trace_.params) >= least_weights; }
+
+  /// The weights of a product keep the order of their params.
+  void list_params() {
+    std::vector<Id> params(trace_.params.size(), none);
+    for (Id id = 0; id < trace_.graph.size(); ++id) {
+      if (trace_.graph[id].op == Op::param) params[trace_.graph[id].slot] = id;
+    }
+    for (const Id id : params) {
+      if (id != none) uniform(id);
+    }
+  }
+
   void note_uses() {
     std::vector<bool> displaced(pass_.stages.size());
     for (int stage = count(pass_.stages) - 1; stage >= 0; --stage) {
@@ -105,10 +127,15 @@ class PassBuilder {
   }
 
   /// The value of a node of the phase, for cells up to `margin` outside the grid.
-  Id translate(Id root, const Sides& margin) {
+  Id translate(Id root, const Sides& own_margin) {
     const ir::Graph& from = trace_.graph;
-    const auto is_leaf = [&](Id id) { return from.uniform(id) || stage_of_[id] >= 0 || from[id].op == Op::shift; };
+    const Sides& margin = common_margin_.value_or(own_margin);
+    const auto is_done = [&](Id id) { return common_margin_ && moved_[id] != none && stage_of_[id] < 0; };
+    const auto is_leaf = [&](Id id) {
+      return from.uniform(id) || stage_of_[id] >= 0 || from[id].op == Op::shift || is_done(id);
+    };
     for (const Id id : from.reachable({root}, is_leaf)) {
+      if (is_done(id)) continue;
       const ir::Node& node = from[id];
       const Id source = node.op == Op::shift ? node.args[0] : id;
       const Offset offset = node.op == Op::shift ? node.offset : Offset{};
@@ -247,6 +274,8 @@ class PassBuilder {
   std::map<Id, int> uniform_slot_;
   // For each node of the current phase.
   std::vector<Sides> margin_;
+  /// The stages of a wide kernel all read as far outside the grid, so that they can share their work.
+  std::optional<Sides> common_margin_;
   std::vector<int> stage_of_;
   std::vector<Id> moved_;
 };

@@ -71,6 +71,8 @@ struct Pass {
 
   /// The size of its widest type that varies from cell to cell.
   int widest = 4;
+  /// Its fmas that are links of a Product.
+  int looped = 0;
 
   /// If set, this code runs instead. The graph then only stands for what it reads, and the uniforms are the params.
   std::shared_ptr<const Handwritten> handwritten;
@@ -78,6 +80,8 @@ struct Pass {
   /// The slots of accumulators that it may use.
   int reductions() const;
   bool uses(Type type) const;
+  /// Of each stage.
+  std::vector<ir::Id> values() const;
   /// The positions that `steps` steps read to produce `output`, less those outside the grid that do not matter.
   Range needed(int axis, Range output, int steps, std::int64_t extent) const;
   /// The positions at which no Op::edge of an axis holds.

@@ -1,6 +1,10 @@
 #include "lower/pipeline.hpp"
 
+#include <map>
 #include <numeric>
+#include <set>
+
+#include "lower/products.hpp"
 
 namespace inspan::lower {
 namespace {
@@ -24,14 +28,29 @@ struct Constraint {
 bool is_ahead(const ir::Offset& offset) { return std::pair(offset[Y], offset[X]) > std::pair(0, 0); }
 bool is_behind(const ir::Offset& offset) { return std::pair(offset[Y], offset[X]) < std::pair(0, 0); }
 
-std::vector<Tap> taps_of(const Pass& pass) {
+struct Reads {
   std::vector<Tap> taps;
+  /// Stages that need one product keep together, or else each would compute it.
+  std::vector<Constraint> ties;
+};
+
+Reads reads_of(const Pass& pass) {
+  const std::vector<Id> values = pass.values();
+  const Products products(pass.graph, values);
+  Reads reads;
+  std::map<const Product*, int> first_users;
   for (int stage = 0; stage < count(pass.stages); ++stage) {
-    for (const Id id : pass.graph.reachable({pass.stages[stage].value})) {
-      if (pass.graph[id].op == Op::tap) taps.push_back({stage, pass.graph[id].slot, pass.graph[id].offset});
+    std::set<const Product*> used;
+    for (const Id id : pass.graph.reachable({values[stage]})) {
+      if (pass.graph[id].op == Op::tap) reads.taps.push_back({stage, pass.graph[id].slot, pass.graph[id].offset});
+      if (products.of(id) != nullptr) used.insert(products.of(id));
     }
+    std::set<int> others;
+    for (const Product* product : used) others.insert(first_users.try_emplace(product, stage).first->second);
+    for (const int other : others)
+      reads.ties.append_range(std::array<Constraint, 2>{{{other, stage, 0}, {stage, other, 0}}});
   }
-  return taps;
+  return reads;
 }
 
 std::vector<Constraint> constraints_of(const Pass& pass, const std::vector<Tap>& taps, Neighbours neighbours,
@@ -115,10 +134,17 @@ void describe_lines(Pipeline& pipeline, const std::vector<Tap>& taps) {
 }  // namespace
 
 Pipeline make_pipeline(const Pass& pass, Neighbours neighbours, int depth) {
-  const std::vector<Tap> taps = taps_of(pass);
+  auto [taps, ties] = reads_of(pass);
+  const auto with_ties = [&ties = ties](std::vector<Constraint> constraints) {
+    return constraints.append_range(ties), constraints;
+  };
   Pipeline pipeline;
+  pipeline.lag.assign(pass.stages.size(), 0);
+  if (!ties.empty() && !settle(pipeline.lag, with_ties(constraints_of(pass, taps, neighbours, false, 0)), 1))
+    ties.clear();
   for (;; ++pipeline.latency) {
-    const auto constraints = constraints_of(pass, taps, neighbours, depth > 1 && pass.fusable, pipeline.latency);
+    const auto constraints =
+        with_ties(constraints_of(pass, taps, neighbours, depth > 1 && pass.fusable, pipeline.latency));
     pipeline.lag.assign(pass.stages.size(), 0);
     if (!settle(pipeline.lag, constraints, 1)) continue;
     shorten_lines(pass, taps, constraints, pipeline.lag);
@@ -133,8 +159,12 @@ Pipeline make_pipeline(const Pass& pass, Neighbours neighbours, int depth) {
 Body make_body(const Pass& pass, const Pipeline& pipeline, Axes edges) {
   Body body;
   std::vector<Id> moved(pass.graph.size(), ir::none);
+  std::vector<int> moved_at_lag(pass.graph.size());
   for (int stage = 0; stage < count(pass.stages); ++stage) {
-    for (const Id id : pass.graph.reachable({pass.stages[stage].value})) {
+    const auto is_done = [&](Id id) { return moved[id] != ir::none && moved_at_lag[id] == pipeline.lag[stage]; };
+    for (const Id id : pass.graph.reachable({pass.stages[stage].value}, is_done)) {
+      if (is_done(id)) continue;
+      moved_at_lag[id] = pipeline.lag[stage];
       ir::Node node = pass.graph[id];
       const int axis = node.op == Op::edge ? node.slot / 2 : node.slot;
       if ((node.op == Op::edge || node.op == Op::index) && (axis == Z || pass.rank == 1))

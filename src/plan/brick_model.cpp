@@ -49,7 +49,7 @@ BrickModel::BrickModel(const lower::Pass& pass, const device::Hardware& hardware
 std::unique_ptr<BrickModel> BrickModel::make(const lower::Pass& pass, const device::Hardware& hardware,
                                              int most_steps) {
   if (hardware.style != device::Style::warps || hardware.tiles == device::Tiles::strips || !pass.fusable ||
-      pass.rank == 1 || pass.reach == lower::Sides{})
+      pass.rank == 1 || pass.looped > 0 || pass.reach == lower::Sides{})
     return nullptr;
   for (const Schedule& schedule : candidates(pass, most_steps)) {
     if (auto model = std::make_unique<BrickModel>(pass, hardware, schedule); model->fits()) return model;

@@ -128,6 +128,7 @@ class CpuModel : public Model {
 
   /// Of one vector in one level, with its rows in L1.
   double level_cycles(const lower::Workload& load, const Schedule& schedule) const {
+    if (pass_.looped > 0) return 0.55 * pass_.looped + load.operations - pass_.looped + load.rows_read + stores_;
     const double issued = overlapped((load.operations + load.shifts) / hardware_.issue, load.products / 2.0, 2);
     const double moved =
         (load.rows_read + 1.0 * std::min(load.shifted_cells, 2 * load.rows_read) / schedule.cells) / 2 + stores_ / 2.0;
@@ -150,6 +151,8 @@ class CpuModel : public Model {
   /// Enough vectors side by side to hide the operations' latency, and few enough to stay in registers.
   std::pair<int, int> block_shape() const {
     constexpr int registers = 32;
+    // A product's loop loads each weight once for a block.
+    if (pass_.looped > 0) return {4, 4};
     const int carried = std::max(interior_.carried_bytes / pass_.widest, 1);
     const int live = std::max(interior_.live_bytes / pass_.widest, 1);
     const double work = interior_.operations + interior_.shifts;

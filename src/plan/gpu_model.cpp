@@ -11,6 +11,8 @@ namespace {
 using lower::Schedule;
 
 constexpr int most_resident_tiles = 16;
+/// A product keeps only its sums and operands in them.
+constexpr int product_registers = 72;
 /// Beyond this many in a loop, a multiprocessor waits for its instructions.
 constexpr double cached_instructions = 750;
 /// A row of a tile costs the memory as much as this many more bytes.
@@ -105,7 +107,8 @@ class GpuModel : public Model {
         interior_.lines == 0 ? 1 : (schedule.cells > 4 ? 1.1 : 1) * (schedule.unroll == 1 ? 1.08 : 1);
     const double barriers = schedule.threads() > warp_ && schedule.resident == 1 ? 1.05 : 1;
     // In 3D many tiles meet a side, so those that share a multiprocessor run different code.
-    const double instructions = tick * schedule.unroll * (pass_.rank == 3 && schedule.resident > 1 ? 2 : 1);
+    const double instructions = (pass_.looped > 0 ? 2 * cached_instructions : tick) * schedule.unroll *
+                                (pass_.rank == 3 && schedule.resident > 1 ? 2 : 1);
     return (0.8 + 0.8 / warps) * barriers * crowded * (1 + spilled / 30) *
            (1 + 0.15 * std::clamp(instructions / cached_instructions - 1, 0.0, 4.0));
   }
@@ -113,7 +116,7 @@ class GpuModel : public Model {
   int registers(const Schedule& schedule) const {
     const int patch = schedule.cells * schedule.rows;
     const int bytes = patch * (schedule.depth * interior_.line_bytes * 9 / 8 + interior_.carried_bytes) +
-                      std::min(patch, 4) * interior_.live_bytes;
+                      (pass_.looped > 0 ? 4 * product_registers : std::min(patch, 4) * interior_.live_bytes);
     return bytes / 4 + (pass_.rank == 3 ? 32 : 30) + 3 * count(pass_.channels);
   }
 
@@ -135,6 +138,8 @@ class GpuModel : public Model {
         4 * overlap(Y, schedule.depth, 1) > 3 * schedule.height ||
         overlap(Y, schedule.depth, 1) + schedule.rows > schedule.height)
       return;
+    // A product's arithmetic is all that counts, so more steps or cells would only take registers.
+    if (pass_.looped > 0 && schedule.depth * schedule.cells * schedule.rows > granule_) return;
     if (emit::gpu_argument_bytes(pass_, schedule.depth) > emit::gpu_most_argument_bytes) return;
     if (schedule.threads() > hardware_.threads.most || schedule.width / schedule.cells > warp_ ||
         schedule.threads() < warp_)
@@ -159,7 +164,7 @@ class GpuModel : public Model {
     schedule.unroll = interior_.line_bytes == 0 || long_tick ? 1 : moves_matter ? 3 : 2;
     schedule.variants = pass_.rank == 3 ? 3 : 2;
     // Compilers for such devices are slow over code with many barriers.
-    if (!hardware_.threads.shuffles) schedule.unroll = schedule.variants = 1;
+    if (!hardware_.threads.shuffles || pass_.looped > 0) schedule.unroll = schedule.variants = 1;
     all.push_back(schedule);
   }
 

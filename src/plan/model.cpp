@@ -105,6 +105,8 @@ Estimate estimate_interpreted(const lower::Pass& pass, const device::Hardware& h
   double operations = operations_for_a_channel * count(pass.channels);
   for (ir::Id id = 0; id < pass.graph.size(); ++id)
     operations += ir::is_arithmetic(pass.graph[id].op) ? size_of(pass.graph[id].type) / 4 : 0;
+  // A product's loop keeps its sums in registers.
+  operations -= 0.35 * pass.looped;
   const double cycles =
       static_cast<double>(volume(whole(size))) * operations * cycles_for_an_operation * (pass.rank == 3 ? 1.5 : 1);
   return {cycles / hardware.hertz / hardware.units + hardware.launch_seconds, "the interpreter"};

@@ -9,8 +9,6 @@
 namespace inspan {
 namespace {
 
-/// Smaller requests are not worth asking the system about.
-
 double checked_bytes(Type type, const Shape& shape) {
   if (shape.empty() || shape.size() > max_rank) {
     throw InputError(fmt::format("an array has 1 to {} axes, not {}", max_rank, shape.size()));

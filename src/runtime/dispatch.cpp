@@ -13,6 +13,8 @@ using Effort = Code::Effort;
 // What each costs is repaid only by a job that would otherwise take about this long.
 constexpr double worth_loading_seconds = 3e-3;
 constexpr double worth_compiling_seconds = 0.06;
+/// The interpreter has loops for products too, and their kernels take seconds to compile.
+constexpr double worth_compiling_products_seconds = 8;
 constexpr double worth_a_started_accelerator_seconds = 0.03;
 /// For the buffers through which rows and halos leave a GPU.
 constexpr double pinning_seconds = 0.04;
@@ -102,9 +104,11 @@ void call_for_help(Crew& crew, Step& step, const Stretch& stretch) {
 }
 
 Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
-  const auto request = [&](Effort effort) {
+  const auto request = [&](Effort effort, bool hosts = true) {
     for (int m = 0; m < count(step.members); ++m) {
-      if (!crew.members[m].device->is_lost()) step.members[m].request(stretch.steps, effort);
+      const Device& device = *crew.members[m].device;
+      if (!device.is_lost() && (hosts || device.hardware().style != device::Style::vectors))
+        step.members[m].request(stretch.steps, effort);
     }
     return survey(crew, step, stretch);
   };
@@ -116,7 +120,9 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
       crew.options.balance == Balance::measured && crew.members.size() > 1 && given_weights(crew).empty();
   wait = wait || on_trial || crew.options.wait_for_compiler || std::isinf(seconds_ahead(readiness, stretch));
   if (!all_compiled() && worth(worth_loading_seconds)) readiness = request(Effort::cached);
-  if (!all_compiled() && (wait || worth(worth_compiling_seconds))) readiness = request(Effort::background);
+  const bool has_products = std::ranges::any_of(step.passes, [](const auto& pass) { return pass->looped > 0; });
+  const bool hosts = wait || !has_products || worth(worth_compiling_products_seconds);
+  if (!all_compiled() && (wait || worth(worth_compiling_seconds))) readiness = request(Effort::background, hosts);
   if (!all_compiled() && wait) readiness = request(Effort::wait);
 
   const std::vector<double> fixed = given_weights(crew);
@@ -135,7 +141,7 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {
   }
   if (std::isinf(seconds_ahead(readiness, stretch))) throw Error(failure);
 
-  if (worth(worth_compiling_seconds)) readiness.compilers = compilers(crew, step, readiness);
+  if (hosts && worth(worth_compiling_seconds)) readiness.compilers = compilers(crew, step, readiness);
   return readiness;
 }
 

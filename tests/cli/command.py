@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 COMMAND = Path(os.environ.get("INSPAN_COMMAND", ROOT / "build/inspan")).resolve()
 DATA = ROOT / os.environ.get("INSPAN_TEST_DATA", "../shared/data")
 HANG_SECONDS = 120
-MODELS = ["perona-malik", "brightness", "curvature", "gradient", "tv"]
+MODELS = ["perona-malik", "brightness", "curvature", "gradient", "tv", "learned"]
 
 
 def argv(arguments):

@@ -91,6 +91,7 @@ def test_nrrd_keeps_its_fields(encoding, ending):
         "spacings": [np.nan, 1, 1, 2],
         "modality": "MR",
     }
+    header |= {"labels": ["a rather long label", "x", "y", "z"], "units": ["", "mm", "mm", "mm"]}
     nrrd.write(f"in{ending}", values, header, index_order="C")
     run(f"denoise in{ending} -o out{ending} {FLAGS}")
     result, facts = seen(f"out{ending}")

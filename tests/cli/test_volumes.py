@@ -23,7 +23,7 @@ def volume(*shape):
     return noisy(clean).astype(np.float32)
 
 
-@each_model
+@pytest.mark.parametrize("model", SETTINGS)
 @pytest.mark.parametrize("spacing", ["", "--spacing 2,1,1.5"])
 def test_a_mask_acts_as_the_images_border_and_hides_what_is_outside(model, spacing):
     image, box = volume(14, 30, 40), np.s_[3:12, 5:25, :31]
@@ -49,6 +49,8 @@ def test_the_noise_is_estimated_inside_the_mask_which_may_be_one_painted_slice()
     assert "another of the inputs" in refusal("denoise mask.png -o mask.png --mask mask.png --overwrite")
     np.save("mask.npy", np.zeros((64, 96)))
     assert "zero everywhere" in refusal("denoise in.npy -o out.npy --mask mask.npy")
+    np.save("mask.npy", np.eye(64, 96))
+    assert "give sigma" in refusal("denoise in.npy -o out.npy --mask mask.npy")
     np.save("mask.npy", np.ones((96, 64)))
     assert "the mask is 96x64" in refusal("denoise in.npy -o out.npy --mask mask.npy")
 
@@ -58,7 +60,7 @@ def test_a_crop_is_that_region_of_the_whole_result(model):
     image, flags = volume(3, 150, 200, 3), f"--model {model} --axes tyxc"
     image[:, :, 120:] = image[:, :, 120:] / 4 + 90
     whole = denoised(image, flags)
-    for crop, region in [("60:80,-30:", np.s_[:, 60:80, -30:]), ("t=1,X=:20", np.s_[1:2, :, :20])]:
+    for crop, region in [("61:80,-31:", np.s_[:, 61:80, -31:]), ("t=1,X=:20", np.s_[1:2, :, :20])]:
         part = denoised(image, f"{flags} --crop {crop}")
         if model == "gradient":
             assert rms(part, whole[region]) < 0.2 * rms(image[region], whole[region])
@@ -79,10 +81,11 @@ def test_the_printed_settings_give_the_same_bits_whatever_the_noise(model):
     np.save("in.npy", image)
     summary = run(f"denoise in.npy -o first.npy --axes cyx --spacing 0.3,0.2 --model {model}")
     flags = next(line for line in summary.splitlines() if line.startswith("to reuse")).removeprefix("to reuse")
-    assert_array_equal(denoised(image, f"--axes cyx --spacing 0.3,0.2 --sigma 3 {flags}"), np.load("first.npy"))
+    flags += " --sigma 3" * ("--sigma" not in flags)
+    assert_array_equal(denoised(image, f"--axes cyx --spacing 0.3,0.2 {flags}"), np.load("first.npy"))
 
 
-@each_model
+@pytest.mark.parametrize("model", SETTINGS)
 @pytest.mark.parametrize("unit", [1e-6, 1e3])
 def test_the_unit_of_the_spacing_does_not_matter(model, unit):
     image, flags = volume(12, 30, 40), f"--model {model} --spacing"
@@ -104,7 +107,7 @@ def test_a_comparison_shows_before_after_and_their_difference():
 
 @pytest.mark.parametrize(
     ("model", "shape", "axes"),
-    [(model, (70, 150, 260), "zyx") for model in MODELS]
+    [(model, (70, 150, 260), "zyx") for model in SETTINGS]
     + [
         ("perona-malik", (24, 2, 500, 300), "zcyx"),
         ("gradient", (2, 900, 1400, 2), "tyxc"),

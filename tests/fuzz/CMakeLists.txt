@@ -12,6 +12,6 @@ add_executable(inspan files_fuzzer.cpp ${base_sources})
 include(${root}/src/io/io.cmake)
 target_include_directories(inspan PRIVATE ${root}/include ${root}/src)
 target_link_libraries(inspan PRIVATE fmt::fmt)
-# It leaves out the engine, which only read_array and its like would call.
-target_compile_options(inspan PRIVATE -ffunction-sections)
-target_link_options(inspan PRIVATE -fsanitize=fuzzer -Wl,--gc-sections)
+target_link_options(inspan PRIVATE -fsanitize=fuzzer)
+# This alone needs the engine.
+set_source_files_properties(${root}/src/io/arrays.cpp PROPERTIES HEADER_FILE_ONLY ON)

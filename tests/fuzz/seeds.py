@@ -29,7 +29,16 @@ nibabel.Nifti1Image(values, np.eye(4)).to_filename("nii/first.nii")
 nibabel.Nifti2Image(values[0], np.eye(4)).to_filename("nii/second.nii.gz")
 for encoding in ("raw", "gzip", "bzip2", "ascii"):
     space = {"space": "LPS", "space directions": np.eye(3), "space origin": [1, 2, 3], "key": "value"}
-    header = space if encoding == "raw" else {"spacings": [1, 2, 3], "kinds": ["list", "domain", "time"]}
+    header = (
+        space
+        if encoding == "raw"
+        else {
+            "spacings": [1, 2, 3],
+            "kinds": ["list", "domain", "time"],
+            "units": ["a", "mm", "s"],
+            "labels": ["a", "b", "c"],
+        }
+    )
     nrrd.write(f"nrrd/{encoding}.nrrd", values[0, 0], header | {"encoding": encoding})
 np.save("npy/c", colour)
 np.save("npy/fortran", values[0, 0].astype(">f4").T)

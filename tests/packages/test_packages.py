@@ -45,6 +45,17 @@ def test_the_wheel_denoises_from_python_and_from_the_command():
     package = Path(call("venv/bin/python", "-c", code).strip()).parent
     call("venv/bin/inspan", "denoise", PICTURE, "-o", "command.png")
 
+    # An error has to cross from the library to the module, and the formats need the libraries that the wheel carries.
+    code = "import inspan as i\ntry: i.read_image('absent.tif')\nexcept i.InputError as error: print(error)"
+    assert "cannot read absent.tif" in call("venv/bin/python", "-c", code)
+    for source, target in [
+        ("command.png", "a.tif"),
+        ("a.tif", "b.nrrd"),
+        ("b.nrrd", "c.nii"),
+        ("c.nii", "command.png"),
+    ]:
+        call("venv/bin/inspan", "denoise", source, "-o", target, "--steps", "0")
+
     wanted = inspan.denoise(pixels(PICTURE))
     assert np.array_equal(pixels("python.png"), wanted)
     assert np.array_equal(pixels("command.png"), wanted)

@@ -41,6 +41,7 @@ def _inputs():
     shutil.copy(ROOT / "examples/noisy.png", ".")
     for name in ("plate.npy", "big.npy"):
         np.save(name, random_field(12, 12))
+    inspan.write_image("stack.tif", random_field(6, 12, 12))
 
 
 @pages_with("python")

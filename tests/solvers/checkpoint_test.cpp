@@ -61,6 +61,7 @@ Work denoising(Model model) {
     for (std::byte& sample : image.bytes()) sample = static_cast<std::byte>(100 + random() % 40);
     DenoiseOptions options{.model = model, .sigma = 12, .steps = 5, .checkpoint = checkpoint};
     if (model == Model::brightness) options.chroma_steps = 3;
+    if (model == Model::learned) options.steps = {};
     denoise(team, image, options);
     return Bytes(image.bytes().begin(), image.bytes().end());
   };
@@ -70,7 +71,9 @@ const std::map<std::string, Work> works{{"kernel", own_kernel},
                                         {"heat", heating(Home::memory)},
                                         {"heat-on-disk", heating(Home::rows)},
                                         {"perona-malik", denoising(Model::perona_malik)},
-                                        {"brightness", denoising(Model::brightness)}};
+                                        {"brightness", denoising(Model::brightness)},
+                                        {"gradient", denoising(Model::gradient)},
+                                        {"tv", denoising(Model::tv)}};
 
 Bytes undisturbed(const Work& work) {
   Team team("interpreter");
@@ -116,6 +119,14 @@ TEST_F(Checkpoints, AJobThatIsStoppedAnywhereResumesToTheSameBits) {
     }
     EXPECT_GE(passes, 5) << name;
     fs::remove(file);
+  }
+}
+
+TEST_F(Checkpoints, TheLearnedModelResumesBetweenLayers) {
+  const Work work = denoising(Model::learned);
+  for (const int passes : {2, 7}) {
+    ASSERT_TRUE(stop_after(passes, work, folder / "job"));
+    EXPECT_EQ(resumed(work, folder / "job"), undisturbed(work)) << passes;
   }
 }
 

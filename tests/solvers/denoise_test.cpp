@@ -1,4 +1,4 @@
-// What a user can rely on with either model.
+// What a user can rely on with every model.
 #include "solvers/support.hpp"
 
 namespace inspan::testing {
@@ -20,12 +20,13 @@ class Denoise : public ::testing::TestWithParam<Model> {
   }
 };
 
-TEST_P(Denoise, MoreThanHalvesTheErrorWithNoSettings) {
+TEST_P(Denoise, AboutHalvesTheErrorWithNoSettings) {
   for (const int channels : {1, 3}) {
     std::vector<Cells> noisy;
     for (int c = 0; c < channels; ++c) noisy.push_back(noisy_scene(c + 1));
     const Image result = by_default(image_of(Sample::uint8, picture, noisy));
-    for (int c = 0; c < channels; ++c) EXPECT_LT(rms_difference(cells_of(result, c), scene(picture)), 7.5) << c;
+    for (int c = 0; c < channels; ++c)
+      EXPECT_LT(rms_difference(cells_of(result, c), scene(picture)), GetParam() == Model::curvature ? 8 : 7.5) << c;
   }
 }
 
@@ -43,8 +44,8 @@ TEST_P(Denoise, GivesTheSamePictureInAnyUnits) {
       return rescaled(cells_of(result), 1 / units.factor, -units.offset / units.factor);
     };
     const Cells expected = in_units({Sample::float32, 1, 0});
-    // The cube root amplifies the input's rounding.
-    const double amplified = GetParam() == Model::brightness ? 0.5 : 0.001;
+    // Where a gradient is nearly zero, its direction amplifies the input's rounding.
+    const double amplified = GetParam() == Model::brightness || GetParam() == Model::curvature ? 0.5 : 0.001;
     for (const Units& units :
          {Units{Sample::uint8, 1, 0}, Units{Sample::uint16, 257, 0}, Units{Sample::int16, 1, -1000},
           Units{Sample::float32, 1.0 / 255, 0}, Units{Sample::float32, 1, 1000}, Units{Sample::float32, 1e-20, 0},
@@ -107,8 +108,17 @@ TEST_P(Denoise, ItsReportedSettingsReproduceTheResult) {
   Image result = image;
   const auto chosen = denoise(interpreter(), result, {.model = GetParam()}).parameters;
   EXPECT_NEAR(std::get<double>(chosen.at("sigma")), 15, 2);
-  DenoiseOptions again{GetParam(), {}, std::get<std::int64_t>(chosen.at("steps")), std::get<double>(chosen.at("dt"))};
-  if (chosen.contains("kappa")) again.kappa = std::get<double>(chosen.at("kappa"));
+  const auto value = [&]<class T>(const char* name, T) {
+    return chosen.contains(name) ? std::optional(std::get<T>(chosen.at(name))) : std::nullopt;
+  };
+  const DenoiseOptions again{.model = GetParam(),
+                             .sigma = GetParam() == Model::learned ? value("sigma", 0.0) : 1,
+                             .steps = value("steps", 0L),
+                             .dt = value("dt", 0.0),
+                             .kappa = value("kappa", 0.0),
+                             .conductance = value("conductance", 0.0),
+                             .weight = value("weight", 0.0),
+                             .iterations = value("iterations", 0L)};
   EXPECT_EQ(cells_of(denoised(image, again)), cells_of(result));
 }
 
@@ -122,14 +132,17 @@ TEST_P(Denoise, AGivenSigmaReplacesTheEstimate) {
 }
 
 TEST_P(Denoise, RefusesBadSettings) {
-  const bool brightness = GetParam() == Model::brightness;
+  const bool brightness = GetParam() == Model::brightness, tv = GetParam() == Model::tv;
+  const bool untimed = tv || GetParam() == Model::learned;
   for (const double dt : {0.51, 0.0, double{NAN}}) {
-    EXPECT_THAT(attempt({.dt = dt}), refuses(brightness ? "limit 0.5" : "limit 0.25"));
+    EXPECT_THAT(attempt({.dt = dt}), refuses(untimed ? "no use for dt" : brightness ? "limit 0.5" : "limit 0.25"));
   }
-  EXPECT_THAT(attempt({.dt = 1e-300}), refuses("give a larger one"));
+  EXPECT_THAT(attempt({.dt = 1e-300}), refuses(untimed ? "no use for dt" : "give a larger one"));
+  EXPECT_THAT(attempt({.weight = -1}), refuses(tv ? "weight is -1" : "no use for a weight"));
+  EXPECT_THAT(attempt({.sigma = std::vector{1.0, 2.0}}), refuses("sigma has 2 values"));
   EXPECT_THAT(attempt({.sigma = -1}), refuses("sigma is -1"));
   EXPECT_THAT(attempt({.steps = -1}), refuses("steps is -1"));
-  EXPECT_THAT(attempt({.kappa = 0}), refuses(brightness ? "no use for kappa" : "kappa is 0"));
+  EXPECT_THAT(attempt({.kappa = 0}), refuses(GetParam() == Model::perona_malik ? "kappa is 0" : "no use for kappa"));
   EXPECT_THAT(attempt({.chroma_steps = 1}), refuses("no use for chroma steps"));
   EXPECT_THAT(attempt({.precision = Type::int32}), refuses("int32"));
 }
@@ -143,8 +156,8 @@ TEST_P(Denoise, ExplainsAJobFromItsHeader) {
   EXPECT_GE(plan(1).host_bytes, 500 * 500 * (3 + 4));
 }
 
-INSTANTIATE_TEST_SUITE_P(, Denoise, ::testing::Values(Model::perona_malik, Model::brightness), [](const auto& test) {
-  return test.param == Model::brightness ? "Brightness" : "PeronaMalik";
+INSTANTIATE_TEST_SUITE_P(, Denoise, ::testing::ValuesIn(models), [](const auto& test) {
+  return std::string(name_of(test.param).substr(0, name_of(test.param).find('-')));
 });
 
 TEST(PeronaMalik, TheStableLimitIsLowerInAVolume) {

@@ -48,6 +48,22 @@ TEST_P(SolversOnTeam, PeronaMalikOnAVolumeHasTheInterpretersBits) {
   expect_the_interpreters_bits({61, 23, 37}, 1, {.steps = 13});
 }
 
+TEST_P(SolversOnTeam, CurvatureGradientAndTvHaveTheInterpretersBits) {
+  for (const Model model : {Model::curvature, Model::gradient, Model::tv})
+    expect_the_interpreters_bits({61, 83}, 1, {.model = model, .steps = 7});
+}
+
+TEST_P(SolversOnTeam, AMaskedVolumeWithASpacingHasTheInterpretersBits) {
+  const Shape shape{41, 13, 21};
+  const ImageStore mask(image_of(Sample::boolean, shape, {with_noise(Cells(cell_count(shape), 1), 0.5)}));
+  expect_the_interpreters_bits(
+      shape, 1, {.model = Model::tv, .sigma = 25, .spacing = {2, 1, 1.5}, .iterations = 5, .mask = mask});
+}
+
+TEST_P(SolversOnTeam, TheLearnedModelHasTheInterpretersBits) {
+  expect_the_interpreters_bits({61, 37}, 1, {.model = Model::learned});
+}
+
 TEST_P(SolversOnTeam, AHotSpotHasTheInterpretersBitsWithAndWithoutSubnormals) {
   const Shape shape{151, 203};
   const Cells spot = tabulate(shape, [](const Shape& at) { return at == Shape{70, 9} ? 100 : 0; });

@@ -2,7 +2,9 @@
 
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
+#include "device/interpreter/multiply.hpp"
 #include "device/interpreter/tape.hpp"
 #include "lower/footprint.hpp"
 
@@ -64,7 +66,9 @@ class TileRun {
 
   void run(ir::Accumulator* totals) {
     for (const Tape::Instruction& instruction : tape_.instructions)
-      instruction.loop != nullptr ? compute(instruction) : set_leaf(instruction);
+      instruction.product >= 0      ? compute_product(instruction)
+      : instruction.loop != nullptr ? compute(instruction)
+                                    : set_leaf(instruction);
     for (int c = 0; c < count(pass_.channels); ++c) {
       if (pass_.channels[c].leaves()) store(pass_.channels[c], tape_.exits[c], totals);
     }
@@ -99,6 +103,19 @@ class TileRun {
       instruction.loop(at(instruction.result, first), at(a, first), at(b, first), at(c, first),
                        static_cast<int>(std::min<std::int64_t>(chunk, cells.hi - first)));
     }
+  }
+
+  void compute_product(const Tape::Instruction& instruction) const {
+    const auto& [product, inputs, results] = tape_.products[instruction.product];
+    const std::int64_t first = round_down(-layout_.flat(instruction.margin, 0), 16);
+    const auto pointers = [&](const std::vector<Tape::Operand>& operands) {
+      return operands | std::views::transform([&](const auto& operand) { return at(operand, first); }) |
+             std::ranges::to<std::vector>();
+    };
+    ir::Bits start = ir::to_bits(-0.0, instruction.node.type);
+    if (product.start != ir::none) std::memcpy(&start, at(instruction.operands[0], 0), size_of(instruction.node.type));
+    multiply(product, instruction.node.type, start, launch_.uniforms, pointers(inputs), pointers(results),
+             cells_ + layout_.flat(instruction.margin, 1) - first);
   }
 
   void set_leaf(const Tape::Instruction& instruction) const {
@@ -186,7 +203,7 @@ class Interpreter : public Program {
       uniforms = std::max(uniforms, tape.uniforms);
     }
     layout.before = round_up(layout.flat(margin, 0) + 16, 16);
-    layout.cells = round_up(layout.before + layout.flat(layout.tile) + layout.flat(margin, 1), 16) | 8;
+    layout.cells = round_up(layout.before + layout.flat(layout.tile) + layout.flat(margin, 1) + multiply_block, 16) | 8;
     const int threads = workers_->useful(launch, 4.0 * static_cast<double>(volume(output)) * pass_->graph.size());
     workers_->run(*pass_, launch, layout.tiles[Z] * layout.tiles[Y] * layout.tiles[X], threads,
                   (buffers * layout.cells + std::int64_t{uniforms} * chunk) * widest,

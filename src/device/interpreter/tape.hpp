@@ -2,6 +2,7 @@
 
 #include "ir/evaluate.hpp"
 #include "lower/pipeline.hpp"
+#include "lower/products.hpp"
 
 namespace inspan::device {
 
@@ -23,9 +24,15 @@ struct Tape {
     Operand result;
     std::array<Operand, 3> operands{};
     lower::Sides margin{};  ///< How far beyond the tile the result is read.
+    int product = -1;       ///< If so, it stands for all of that one's results, and its first operand is the start.
+  };
+  struct Multiplication {
+    lower::Product product;
+    std::vector<Operand> inputs, results;
   };
 
   std::vector<Instruction> instructions;
+  std::vector<Multiplication> products;
   std::vector<Operand> exits;  ///< For each channel.
   int buffers = 0;
   int uniforms = 0;

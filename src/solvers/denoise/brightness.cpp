@@ -90,6 +90,16 @@ void join_colour(const AnyArray& colour, const AnyArray& brightness, const Units
   });
 }
 
+Survey merge_colours(std::span<const Survey> c) {
+  const bool constant = std::ranges::all_of(c, &Survey::constant);
+  const double low = std::min({c[0].low, c[1].low, c[2].low});
+  const double high = constant ? low : std::max({c[0].high, c[1].high, c[2].high});
+  return {.low = low,
+          .high = high,
+          .sigma = std::hypot(c[0].sigma, c[1].sigma, c[2].sigma) / sqrt3,
+          .detail = (c[0].detail + c[1].detail + c[2].detail) / 3};
+}
+
 class Brightness final : public Flow {
  public:
   explicit Brightness(const Job& job) : Flow(job) {
@@ -108,7 +118,8 @@ class Brightness final : public Flow {
   /// The times are near the best PSNR on the synthetic pictures that Perona-Malik's defaults come from. The flow's
   /// speed hardly depends on the contrast, so they grow with the noise. The floor serves a range that a few outliers
   /// stretch.
-  Settings choose(const Survey& survey, std::int64_t group) const override {
+  Settings choose(std::span<const Survey> channels, std::int64_t group) const override {
+    const Survey survey = colour_ ? merge_colours(channels) : channels[0];
     const double sigma = survey.constant() ? 0 : full_scale * std::min(survey.sigma / survey.range(), 0.5);
     const double brightness_sigma = colour_ ? sigma / sqrt3 : sigma;
     const double detail = colour_ ? 3 * survey.detail : survey.detail;
@@ -132,6 +143,8 @@ class Brightness final : public Flow {
     if (job_.rank() == 3) reach[0] = 0;
     return reach;
   }
+  /// Colours are split and joined in memory.
+  bool needs_memory() const override { return colour_; }
   int grids() const override { return colour_ ? 8 : 2; }
   std::int64_t runs(const Settings& /*settings*/) const override { return colour_ ? 2 : 1; }
 

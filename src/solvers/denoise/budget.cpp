@@ -59,21 +59,26 @@ Tiling Budget::survey_tiles() const {
 }
 
 std::optional<Tiling> Budget::tiles(const Denoiser& denoiser) const {
-  if (job_.options.checkpoint.is_active()) return {};
+  // The learned model cannot stream through the team, so without room for the whole its checkpoint keeps nothing.
+  if (job_.options.checkpoint.is_active() && (job_.model != Model::learned || whole_bytes(denoiser) <= spare_))
+    return {};
   TileNeeds wanted = needs(job_.wanted, denoiser.reach(), denoiser.bytes_per_cell());
   wanted.colours_together = denoiser.flow().colours_together() > 1;
   return Tiling::choose(job_.info, wanted);
 }
 
+double Budget::whole_bytes(const Denoiser& denoiser) const {
+  return (input_loaded_ ? 0 : job_.info.bytes()) +
+         denoiser.bytes_per_cell() * static_cast<double>(cell_count(job_.info.grid()));
+}
+
 Home Budget::home(const Denoiser& denoiser) const {
-  const double bytes = (input_loaded_ ? 0 : job_.info.bytes()) +
-                       denoiser.bytes_per_cell() * static_cast<double>(cell_count(job_.info.grid()));
+  const double bytes = whole_bytes(denoiser);
   if (job_.is_cropped())
     throw InputError(
         "denoise: the crop does not fit in memory with the margins that its steps need; give a smaller one");
   if (bytes <= spare_) return Home::memory;
-  // Colours are split and joined in memory.
-  if (denoiser.flow().colours_together() > 1) refuse(bytes);
+  if (denoiser.flow().needs_memory()) refuse(bytes);
   return Home::rows;
 }
 

@@ -35,6 +35,7 @@ class Budget {
  private:
   bool is_loaded(const ImageStore& store) const;
   TileNeeds needs(Region wanted, Shape reach, double bytes_per_cell) const;
+  double whole_bytes(const Denoiser& denoiser) const;
   double band_bytes(const Tiling& tiling) const;
   [[noreturn]] void refuse(double bytes) const;
 

@@ -23,7 +23,8 @@ Kernel record(Form form) {
     const int j = (i + 1) % form.rank, k = (i + 2) % form.rank;
     return square(first(u, i)) * (k == i ? second(j) : second(j) + second(k));
   });
-  const auto twist = [&](int i, int j) { return first(u, i) * first(first(u, i), j); };
+  // With the faster axis first, no delay line needs cells from beside a vector.
+  const auto twist = [&](int i, int j) { return first(u, i) * first(first(u, j), i); };
   const int y = form.rank - 2, x = form.rank - 1;
   Expr twist16 = first(u, x) * (form.rank == 2 ? twist(y, x) : twist(y, x) + twist(0, x));
   if (form.rank == 3) twist16 += first(u, y) * twist(0, y);
@@ -40,8 +41,9 @@ class Curvature final : public Flow {
   }
 
   /// The flow does not depend on the contrast, so its time follows from the detail alone.
-  Settings choose(const Survey& survey, std::int64_t group) const override {
-    const double time = (job_.rank() == 2 ? 0.9 : 0.35) / std::pow(survey.detail + 0.1, 0.8);
+  Settings choose(std::span<const Survey> channels, std::int64_t group) const override {
+    const Survey& survey = channels[0];
+    const double time = (job_.rank() == 2 ? 1.9 : 1.6) / (survey.detail + 0.15);
     return stepping({survey}, group, survey.sigma > 0 ? time * area_ : 0, area_ * job_.spacing.stable_step() / 2);
   }
 

@@ -39,7 +39,7 @@ TileWork comparing(Team& team, Denoiser& denoiser, Comparison& comparison) {
 void run_in_place(Team& team, const Job& job, Denoiser& denoiser, const ImageStore& samples, Comparison& comparison) {
   // A resumed task replaces the samples.
   comparison.take_before(samples, whole(job));
-  denoiser.begin_task(samples);
+  denoiser.begin_task(samples, true);
   team.expect(denoiser.cell_updates(job.info.shape));
   denoiser.run(team, samples, whole(job));
   comparison.take_after(samples, whole(job));
@@ -58,6 +58,7 @@ Report stream(Team& team, const Job& job, ImageStore input, const std::function<
   const Append append = open();
   const std::string& scratch = team.options().scratch_folder;
   if (tiling) {
+    denoiser.begin_task(input, false);
     team.expect(denoiser.cell_updates(tiling->shape(), tiling->count()));
     tour(input, *tiling, budget.decoding_threads(), comparing(team, denoiser, comparison),
          joining(*tiling, append, budget.fits_band(*tiling) ? "" : scratch));
@@ -82,12 +83,16 @@ Report crop(Team& team, const Job& job, Image& image) {
 }  // namespace
 
 std::string_view name_of(Model model) {
-  return std::array{"perona-malik", "brightness", "curvature", "gradient", "tv"}.at(static_cast<std::size_t>(model));
+  return std::array{"perona-malik", "brightness", "curvature", "gradient", "tv", "learned"}.at(
+      static_cast<std::size_t>(model));
 }
 
 std::string_view name_of(EdgeStop edge_stop) {
   return std::array{"exponential", "rational", "tukey"}.at(static_cast<std::size_t>(edge_stop));
 }
+
+std::string_view name_of(Quality quality) { return quality == Quality::fast ? "fast" : "best"; }
+std::string_view name_of(Colours colours) { return colours == Colours::together ? "together" : "apart"; }
 
 Report denoise(Team& team, Image& image, const DenoiseOptions& options) {
   const Job job(image.info(), options);
@@ -137,7 +142,7 @@ Plan explain_denoise(Team& team, const ImageStore& input, const DenoiseOptions& 
 }
 
 std::vector<std::pair<std::string, Kernel>> denoising_kernels(const DenoiseOptions& options, int rank) {
-  require_rank(name_of(options.model), rank, 1);
+  require_rank("denoise", rank, 1);
   ImageInfo info = grid_info(Type::float32, Shape(rank, 2));
   info.axes += 'c';
   info.shape.push_back(3);

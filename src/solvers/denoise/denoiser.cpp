@@ -2,32 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+#include <ranges>
 
 namespace inspan::solvers {
 namespace {
 
 /// What a prediction assumes of a channel that it cannot see.
-constexpr Survey typical_channel{.low = 0, .high = 255, .sigma = 25.5, .detail = 1, .energy = {0.007, 0.007, 0.007}};
-
-Survey merge_colours(const std::vector<Survey>& c) {
-  const bool constant = std::ranges::all_of(c, &Survey::constant);
-  const double low = std::min({c[0].low, c[1].low, c[2].low});
-  const double high = constant ? low : std::max({c[0].high, c[1].high, c[2].high});
-  return {.low = low,
-          .high = high,
-          .sigma = std::hypot(c[0].sigma, c[1].sigma, c[2].sigma) / std::numbers::sqrt3,
-          .detail = (c[0].detail + c[1].detail + c[2].detail) / 3};
-}
-
-/// One value if the channels agree, or else all of them with commas between.
-Parameter for_channels(const std::vector<Parameter>& values) {
-  if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
-  std::string text;
-  for (const Parameter& value : values)
-    text += std::visit([&](const auto& one) { return fmt::format("{}{}", text.empty() ? "" : ",", one); }, value);
-  return text;
-}
+const Survey typical_channel{
+    .low = 0, .high = 255, .sigma = 25.5, .detail = 1, .energy = {0.007, 0.007, 0.007}, .noise = {25.5}};
 
 std::string digest_of(const ImageStore& store) {
   std::string digests;
@@ -39,13 +21,19 @@ std::string digest_of(const ImageStore& store) {
 
 std::unique_ptr<Flow> make_flow(const Job& job) {
   // In the order of Model.
-  constexpr std::array flows{perona_malik_flow, brightness_flow, curvature_flow, gradient_flow, tv_flow};
-  return flows.at(static_cast<std::size_t>(job.options.model))(job);
+  constexpr std::array flows{perona_malik_flow, brightness_flow, curvature_flow, gradient_flow, tv_flow, learned_flow};
+  return flows.at(static_cast<std::size_t>(job.model))(job);
 }
 
 Denoiser::Denoiser(const Job& job, const Flow& flow, const std::vector<Survey>& channels) : job_(job), flow_(flow) {
-  for (const Survey& survey : flow.colours_together() > 1 ? std::vector{merge_colours(channels)} : channels)
-    groups_.push_back(flow.choose(survey, std::ssize(groups_)));
+  for (const auto group : std::span(channels) | std::views::chunk(flow.colours_together()))
+    groups_.push_back(flow.choose(group, std::ssize(groups_)));
+  for (std::int64_t c = 0; c < std::ssize(channels); ++c) {
+    if (channels[c].hidden && !job.options.sigma && job.options.steps.of(c) != 0 &&
+        !changes(groups_[c / flow.colours_together()]))
+      throw InputError(
+          "denoise: the mask is too thin to estimate the noise in, which takes 4 cells on each axis; give sigma");
+  }
 }
 
 Denoiser::Denoiser(const Job& job, const Flow& flow)
@@ -72,7 +60,7 @@ double Denoiser::patches(const Shape& shape, std::int64_t tiles) const {
 double Denoiser::cell_updates(const Shape& shape, std::int64_t tiles) const {
   double steps = 0;
   for (const Settings& settings : groups_) {
-    if (changes(settings)) steps += static_cast<double>(settings.steps) + static_cast<double>(settings.chroma_steps);
+    if (changes(settings)) steps += flow_.updates_per_cell(settings);
   }
   return steps * patches(shape, tiles) * static_cast<double>(cell_count(in_space(job_.info, shape)));
 }
@@ -80,32 +68,26 @@ double Denoiser::cell_updates(const Shape& shape, std::int64_t tiles) const {
 Plan Denoiser::explain(Team& team, const Shape& shape, std::int64_t tiles, Home home) const {
   const Shape grid = in_space(job_.info, shape);
   const Settings settings = std::ranges::max(groups_, {}, &Settings::steps);
-  const auto kernels = flow_.kernels();
-  Plan plan = team.explain(kernels[0].second, settings.steps, grid, home);
-  if (kernels.size() > 1) {
-    plan += team.explain(kernels[1].second, settings.chroma_steps, grid, home);
-    // The first kernel's result waits beside the second's arrays.
-    plan.host_bytes += static_cast<double>(cell_count(grid)) * size_of(job_.form.type);
-  }
+  Plan plan = flow_.explain(team, settings, grid, home);
   const double runs = patches(shape, tiles) * static_cast<double>(groups_.size());
   plan.seconds *= runs;
   plan.transfer_seconds *= runs;
   return plan;
 }
 
-void Denoiser::begin_task(ImageStore samples) const {
+void Denoiser::begin_task(ImageStore samples, bool in_place) {
   const DenoiseOptions& options = job_.options;
   if (!options.checkpoint.is_active()) return;
   const auto list = [](const auto& values) { return fmt::format("{}", fmt::join(values, ",")); };
   const auto given = [](const auto& value) { return value ? fmt::format("{}", *value) : ""; };
-  const bool in_memory = samples.access() == Access::memory;
+  const bool in_memory = keeps_layers_ = in_place && samples.access() == Access::memory;
   options.checkpoint.begin_task({{"solver", "denoise"},
                                  {"image", to_string(job_.info)},
                                  {"image's place", in_memory ? "" : "on the disk, for lack of memory"},
                                  {"digest of the input", digest_of(samples)},
                                  {"digest of the mask", job_.mask ? digest_of(job_.mask->store) : ""},
                                  {"precision", std::string(name_of(job_.form.type))},
-                                 {"model", std::string(name_of(options.model))},
+                                 {"model", std::string(name_of(job_.model))},
                                  {"sigma", list(options.sigma.values())},
                                  {"steps", list(options.steps.values())},
                                  {"dt", list(options.dt.values())},
@@ -115,6 +97,13 @@ void Denoiser::begin_task(ImageStore samples) const {
                                  {"conductance", list(options.conductance.values())},
                                  {"update interval", given(options.update_interval)},
                                  {"weight", list(options.weight.values())},
+                                 {"quality", options.quality ? std::string(name_of(*options.quality)) : ""},
+                                 {"strength", given(options.strength)},
+                                 {"colours", options.colours ? std::string(name_of(*options.colours)) : ""},
+                                 {"gain", list(options.gain.values())},
+                                 {"dark", list(options.dark.values())},
+                                 {"correlation", list(options.correlation.values())},
+                                 {"slice correlation", list(options.slice_correlation.values())},
                                  {"iterations", list(options.iterations.values())},
                                  {"spacing", job_.info.calibration.has_spacing() ? list(job_.info.spacing()) : ""}},
                                 in_memory ? samples.load().bytes() : std::span<std::byte>());
@@ -132,7 +121,7 @@ void Denoiser::run(Team& team, const ImageStore& samples, const Tile& tile) {
       const Settings& settings = groups_[c / together];
       if (!changes(settings)) continue;
       // A checkpoint holds the finished layers only of an image in memory.
-      if (samples.access() == Access::memory && job_.options.checkpoint.skip_runs(flow_.runs(settings))) continue;
+      if (keeps_layers_ && job_.options.checkpoint.skip_runs(flow_.runs(settings))) continue;
       patch_->select({frame - outer.frame, c - outer.channel});
       Report part = flow_.run(team, *patch_, settings);
       part.cell_updates *= useful;
@@ -144,13 +133,14 @@ void Denoiser::run(Team& team, const ImageStore& samples, const Tile& tile) {
 Report Denoiser::report() const {
   std::map<std::string, std::vector<Parameter>> lists;
   for (const Settings& settings : groups_) {
-    for (const auto& [name, value] : flow_.describe(settings)) lists[name].push_back(value);
-    lists["sigma"].emplace_back(settings.survey.sigma * job_.slope());
+    Parameters parameters = flow_.describe(settings);
+    parameters.emplace("sigma", settings.survey.sigma * job_.slope());
+    for (const auto& [name, value] : parameters) lists[name].push_back(value);
   }
   Report report = report_;
   report.reductions.clear();
   for (const auto& [name, values] : lists) report.parameters[name] = for_channels(values);
-  report.parameters["model"] = std::string(name_of(job_.options.model));
+  report.parameters["model"] = std::string(name_of(job_.model));
   report.parameters["precision"] = std::string(name_of(job_.form.type));
   return report;
 }

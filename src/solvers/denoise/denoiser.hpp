@@ -26,7 +26,7 @@ class Denoiser {
   double sigma(std::int64_t channel) const { return groups_.at(channel / flow_.colours_together()).survey.sigma; }
 
   /// Starts the checkpoint's task. If the job is resumed, an image in memory gets the layers that were finished.
-  void begin_task(ImageStore samples) const;
+  void begin_task(ImageStore samples, bool in_place);
   /// Denoises a tile's samples in place. All tiles have one shape.
   void run(Team& team, const ImageStore& samples, const Tile& tile);
   /// With the settings.
@@ -41,6 +41,7 @@ class Denoiser {
   const Flow& flow_;
   std::vector<Settings> groups_;
   std::optional<Patch> patch_;
+  bool keeps_layers_ = false;
   Report report_;
 };
 

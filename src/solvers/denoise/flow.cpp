@@ -1,5 +1,6 @@
 #include "solvers/denoise/flow.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace inspan::solvers {
@@ -26,8 +27,27 @@ void Flow::require_stable(double limit) const {
     const std::string calibration = calibration_of(job_.info);
     throw InputError(fmt::format(
         "denoise: dt {} is not a stable step for {} on this grid{}; give one above 0 and up to the limit {:.6g}", dt,
-        name_of(job_.options.model), job_.info.calibration.has_spacing() ? " (" + calibration + ")" : "", limit));
+        name_of(job_.model), job_.info.calibration.has_spacing() ? " (" + calibration + ")" : "", limit));
   }
+}
+
+Plan Flow::explain(Team& team, const Settings& settings, const Shape& grid, Home home) const {
+  const auto all = kernels();
+  Plan plan = team.explain(all[0].second, settings.steps, grid, home);
+  if (all.size() > 1) {
+    plan += team.explain(all[1].second, settings.chroma_steps, grid, home);
+    // The first kernel's result waits beside the second's arrays.
+    plan.host_bytes += static_cast<double>(cell_count(grid)) * size_of(job_.form.type);
+  }
+  return plan;
+}
+
+Parameter for_channels(const std::vector<Parameter>& values) {
+  if (std::ranges::count(values, values.front()) == std::ssize(values)) return values.front();
+  std::string text;
+  for (const Parameter& value : values)
+    text += std::visit([&](const auto& one) { return fmt::format("{}{}", text.empty() ? "" : ",", one); }, value);
+  return text;
 }
 
 Form checked_form(Model model, Type type, int rank, int least_rank) {

@@ -36,7 +36,7 @@ Kernel record(Form form, bool measures) {
     const Expr d = space.over_spacing(space.ahead(u, i), i);
     std::optional<Expr> sideways16;
     for (int j = 0; j < form.rank; ++j) {
-      const Expr term = square(slope(space, u, j) + slope(space, u, j).shift(i, 1));
+      const Expr term = square(space.over_spacing(space.across(u, j) + space.across_next(u, j, i), j));
       if (j != i) sideways16 = sideways16 ? *sideways16 + term : term;
     }
     return net(d * exp2(c * (sideways16 ? fma(1.0 / 16, *sideways16, d * d) : d * d)), i);
@@ -54,11 +54,14 @@ class Gradient final : public Flow {
   }
 
   /// The first threshold is a multiple of the noise. It falls as the noise fades, which ends the diffusion.
-  Settings choose(const Survey& survey, std::int64_t group) const override {
-    const double energy = sampled_energy(survey), threshold = 2.6 * survey.sigma / survey.range();
+  Settings choose(std::span<const Survey> channels, std::int64_t group) const override {
+    const Survey& survey = channels[0];
+    const double energy =
+                     survey.hidden ? job_.rank() * std::pow(survey.sigma / survey.range(), 2) : sampled_energy(survey),
+                 threshold = (3.8 + 0.38 * survey.detail) * survey.sigma / survey.range();
     const double conductance =
         job_.options.conductance.of(group).value_or(energy > 0 ? threshold / std::sqrt(2 * energy) : 0);
-    const double time = conductance > 0 ? 1.0 / std::pow(survey.detail + 0.15, 0.75) : 0, unit = job_.spacing.least;
+    const double time = conductance > 0 ? 1.2 / std::pow(survey.detail + 0.15, 0.8) : 0, unit = job_.spacing.least;
     return stepping({.survey = survey, .strength = conductance}, group, time * unit,
                     unit * job_.spacing.stable_step(1) / 2);
   }

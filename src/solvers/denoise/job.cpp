@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "solvers/common.hpp"
 
@@ -14,21 +15,45 @@ ImageInfo with_spacing(const ImageInfo& info, const DenoiseOptions& options) {
   return amended(info, {.spacing = options.spacing});
 }
 
-void require_used(const DenoiseOptions& options) {
+struct Use {
+  std::vector<Model> users;
+  bool given;
+  std::string_view setting;
+};
+
+/// The first setting that is given, and that the model has no use for.
+std::optional<Use> unused(const DenoiseOptions& options, Model model) {
   using enum Model;
-  const auto only_for = [&](std::initializer_list<Model> users, bool given, std::string_view setting) {
-    if (!given || std::ranges::count(users, options.model) > 0) return;
-    throw InputError(fmt::format("denoise: {} has no use for {}; leave it out, or use the {} model",
-                                 name_of(options.model), setting, name_of(*users.begin())));
+  const bool steps = std::ranges::any_of(options.steps.values(), [](std::int64_t count) { return count > 0; });
+  const std::vector<Use> uses{
+      {{perona_malik, brightness, curvature, gradient, tv}, steps, "a number of steps"},
+      {{perona_malik, brightness, curvature, gradient}, options.dt.has_value(), "dt"},
+      {{perona_malik}, options.kappa.has_value(), "kappa"},
+      {{perona_malik}, options.edge_stop.has_value(), "an edge-stopping function"},
+      {{brightness}, options.chroma_steps.has_value(), "chroma steps"},
+      {{gradient}, options.conductance.has_value(), "a conductance"},
+      {{gradient}, options.update_interval.has_value(), "an update interval"},
+      {{learned}, options.quality.has_value(), "a quality"},
+      {{learned}, options.strength.has_value(), "a strength"},
+      {{learned}, options.colours.has_value(), "colours together or apart"},
+      {{learned}, options.gain || options.dark, "a gain or a dark level"},
+      {{learned}, options.correlation || options.slice_correlation, "a correlation"},
+      {{tv}, options.weight.has_value(), "a weight"},
+      {{tv}, options.iterations.has_value(), "iterations"},
   };
-  only_for({perona_malik, brightness, curvature, gradient}, options.dt.has_value(), "dt");
-  only_for({perona_malik}, options.kappa.has_value(), "kappa");
-  only_for({perona_malik}, options.edge_stop.has_value(), "an edge-stopping function");
-  only_for({brightness}, options.chroma_steps.has_value(), "chroma steps");
-  only_for({gradient}, options.conductance.has_value(), "a conductance");
-  only_for({gradient}, options.update_interval.has_value(), "an update interval");
-  only_for({tv}, options.weight.has_value(), "a weight");
-  only_for({tv}, options.iterations.has_value(), "iterations");
+  const auto found =
+      std::ranges::find_if(uses, [&](const Use& use) { return use.given && !std::ranges::contains(use.users, model); });
+  return found == uses.end() ? std::nullopt : std::optional(*found);
+}
+
+Model choose_model(const ImageInfo& info, const DenoiseOptions& options) {
+  if (!options.model && info.grid().size() > 1 && !unused(options, Model::learned)) return Model::learned;
+  const auto* first = std::ranges::find_if(models, [&](Model model) { return !unused(options, model); });
+  const Model model = options.model.value_or(first != models.end() ? *first : Model::perona_malik);
+  const std::optional<Use> use = unused(options, model);
+  if (!use) return model;
+  throw InputError(fmt::format("denoise: {} has no use for {}; leave it out, or use the {} model", name_of(model),
+                               use->setting, name_of(use->users[0])));
 }
 
 /// In a list, a strength of 0 leaves its channel as it is.
@@ -70,15 +95,22 @@ double Spacing::stable_step(int power) const {
 Job::Job(const ImageInfo& header, const DenoiseOptions& given)
     : info(with_spacing(header, given)),
       options(given),
+      model(choose_model(info, given)),
       spacing(info),
       form{given.precision.value_or(precision_for(info.sample)), static_cast<int>(spacing.ratios.size()),
            !spacing.alike, given.mask.has_value()},
       wanted(parse_crop(info, given.crop)) {
   require_floating("denoise", form.type);
-  require_used(options);
   require_valid(info, "sigma", options.sigma);
   require_valid(info, "steps", options.steps);
   require_valid(info, "iterations", options.iterations);
+  require_valid(info, "gain", options.gain);
+  require_valid(info, "correlation", options.correlation);
+  require_valid(info, "the slice correlation", options.slice_correlation);
+  // It may be negative.
+  require_valid<double>(info, "dark", options.dark.values() | std::views::transform([](double level) {
+                                        return std::abs(level);
+                                      }) | std::ranges::to<std::vector>());
   require_valid(info, "kappa", options.kappa, true);
   require_valid(info, "conductance", options.conductance, true);
   require_valid(info, "weight", options.weight, true);

@@ -30,6 +30,7 @@ struct Job {
 
   ImageInfo info;
   const DenoiseOptions& options;
+  Model model;
   Spacing spacing;
   Form form;
   Region wanted;

@@ -8,7 +8,7 @@ namespace inspan::solvers {
 class Mask {
  public:
   /// Throws InputError unless the store's shape fits the image.
-  Mask(ImageStore store, const ImageInfo& image);
+  Mask(ImageStore given, const ImageInfo& image);
 
   /// Once the store can be read anywhere: 1 or 0 for each cell of a region of the grid.
   std::vector<std::uint8_t> inside(std::int64_t frame, const Region& cells) const;

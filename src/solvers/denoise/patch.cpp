@@ -53,7 +53,11 @@ void Patch::select(Layer layer) {
   arrays_in_use_ = 0;
   if (!job_.mask) return;
   if (samples_.access() == Access::memory) inside_ = inside(0, shape_[0]);
-  mask_ = make([this](std::int64_t first_row, auto cells) {
+  mask_ = copy_of_mask();
+}
+
+AnyArray Patch::copy_of_mask() {
+  return make([this](std::int64_t first_row, auto cells) {
     for_rows(first_row, cells, -1, [](const Rows& rows, auto some) { std::ranges::copy(rows.inside, some.begin()); });
   });
 }

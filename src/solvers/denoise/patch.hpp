@@ -36,12 +36,16 @@ class Patch {
   void select(Layer layer);
 
   const Shape& shape() const { return shape_; }
+  /// Its first cell, on the whole grid.
+  Shape origin() const { return in_space(job_.info, origin_); }
   bool is_whole() const { return shape_ == job_.info.grid(); }
   std::int64_t cells_inside() const;
 
   /// Each call since select() gives another array. Cells outside the mask are those of a sample `outside`.
   AnyArray load(const Units& units, int colour = 0, double outside = 0);
   AnyArray zeros() const;
+  /// 1 or 0 for each cell.
+  AnyArray copy_of_mask();
   /// Leaves the samples outside the mask as they are.
   void store(const AnyArray& array, const Units& units, int colour = 0);
 

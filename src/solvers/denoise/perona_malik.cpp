@@ -42,7 +42,8 @@ class PeronaMalik final : public Flow {
   /// A smooth picture bears long diffusion, and a busy one is best with a short, nearly linear one. The constants are
   /// near the best mean PSNR on synthetic lines, pictures and volumes of overlapping shaded and textured ellipses,
   /// with noise of 2% to 20% of the range.
-  Settings choose(const Survey& survey, std::int64_t group) const override {
+  Settings choose(std::span<const Survey> channels, std::int64_t group) const override {
+    const Survey& survey = channels[0];
     constexpr std::array kappa_for_edge_stop{1.0, 0.45, 1.27}, time_for_edge_stop{1.0, 1.6, 1.85};
     constexpr std::array time_for_rank{1.4, 1.0, 1.0};
     const auto kind = static_cast<int>(edge_stop_);

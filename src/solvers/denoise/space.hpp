@@ -34,7 +34,7 @@ class Space {
     return spacing_.empty() ? value : 1.0 / square(spacing_[axis]) * value;
   }
 
-  // These three are not divided by the spacing.
+  // These are not divided by the spacing.
 
   Expr ahead(const Expr& u, int axis) const {
     const Expr difference = u.shift(axis, 1) - u;
@@ -42,6 +42,10 @@ class Space {
   }
   /// Twice the central difference. Callers fold the halves into their constants.
   Expr across(const Expr& u, int axis) const { return neighbour(u, axis, 1) - neighbour(u, axis, -1); }
+  /// The same at the next cell along another axis. Computing it again costs less than keeping it.
+  Expr across_next(const Expr& u, int axis, int along) const {
+    return mask_ ? across(u, axis).shift(along, 1) : across(u.shift(along, 1), axis);
+  }
   Expr beside(const Expr& u, int axis) const { return neighbour(u, axis, 1) + neighbour(u, axis, -1); }
 
   Expr if_inside(const Expr& value, const Expr& otherwise) const {

@@ -66,13 +66,6 @@ struct Band {
   bool usable() const { return filtered_axes() >= (axes.size() == 1 ? 1 : 2); }
 };
 
-/// One place from each of `count` equal stretches, scattered so that no period of the picture lines up with them.
-std::int64_t scattered_place(std::int64_t number, std::int64_t count, std::int64_t places) {
-  const double stretch = static_cast<double>(places) / static_cast<double>(count);
-  const double jitter = static_cast<std::uint32_t>(number * 2654435769) * 0x1p-32;
-  return std::min(places - 1, static_cast<std::int64_t>((static_cast<double>(number) + jitter) * stretch));
-}
-
 /// Noise does not repeat a value five times running, but the flat side of a drawn edge or of a mask does.
 template <class T>
 bool near_flat(const T* corner, const Axis& axis, std::int64_t start) {
@@ -159,6 +152,12 @@ double checked_noise(std::span<const T> cells, const Shape& shape) {
 
 }  // namespace
 
+std::int64_t scattered_place(std::int64_t number, std::int64_t count, std::int64_t places) {
+  const double stretch = static_cast<double>(places) / static_cast<double>(count);
+  const double jitter = static_cast<std::uint32_t>(number * 2654435769) * 0x1p-32;
+  return std::min(places - 1, static_cast<std::int64_t>((static_cast<double>(number) + jitter) * stretch));
+}
+
 /// Interleaved lanes let the compiler vectorise it.
 template <class T>
 Extremes Extremes::of(std::span<const T> cells) {
@@ -209,6 +208,7 @@ Survey NoiseSample::result(const Extremes& extremes, std::optional<double> sigma
   Evidence evidence;
   const auto inside =
       static_cast<double>(std::ssize(windows_) - std::ranges::count(windows_, Window::Kind::masked, &Window::kind));
+  grid.hidden = inside == 0 && !windows_.empty();
   for (const Window& seen : windows_) {
     evidence.add(seen, grid, band.taps.size());
     for (int a = 0; a < max_rank && inside > 0; ++a)

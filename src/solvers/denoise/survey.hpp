@@ -9,6 +9,18 @@
 
 namespace inspan::solvers {
 
+/// What the learned model needs to know of a channel's noise, in the units of the samples.
+struct Noise {
+  double sigma = 0;  ///< Where the signal is typical.
+  /// If the gain is not 0, a sample s has the variance gain * (s - dark).
+  double gain = 0;
+  double dark = 0;
+  double correlation = 0;  ///< Between neighbours in a slice.
+  double slice_correlation = 0;
+  /// Of some fast waves, or 0 where the picture is not flat. Their places are the same in each channel.
+  std::vector<std::int8_t> signs{};
+};
+
 /// What the default settings follow from, in the units of the samples.
 struct Survey {
   double low = 0;
@@ -18,6 +30,8 @@ struct Survey {
   double detail = 1;
   /// The mean square of the central difference along each axis, in units of the range.
   std::array<double, max_rank> energy{};
+  bool hidden = false;  ///< A mask leaves no window in which to look for noise.
+  Noise noise{};
 
   double range() const { return high - low; }
   double largest() const { return std::max(std::abs(low), std::abs(high)); }
@@ -34,6 +48,9 @@ struct Extremes {
   static Extremes of(std::span<const T> cells);
   void add(const Extremes& other) { *this = {std::min(low, other.low), std::max(high, other.high)}; }
 };
+
+/// One place from each of `count` equal stretches, scattered so that no period of the picture lines up with them.
+std::int64_t scattered_place(std::int64_t number, std::int64_t count, std::int64_t places);
 
 /// Estimates one grid's noise from windows whose places depend on its shape alone. It may see the grid in parts.
 class NoiseSample {

@@ -49,12 +49,16 @@ void Surveyor::add_layer(const Image& samples, const Tile& tile, Layer local, La
   Progress& progress = begun_.at(key);
   const Region inner = in_space(job_.info, tile.inner);
   progress.sample.add<T>(cells, in_space(job_.info, tile.outer), inner);
+  if (job_.model == Model::learned && !progress.spectrum) progress.spectrum.emplace(job_.info.grid());
+  if (progress.spectrum) progress.spectrum->add<T>(cells, in_space(job_.info, tile.outer), inner);
   progress.extremes.add(extremes);
   progress.cells += cell_count(inner.shape);
   if (progress.cells < cell_count(job_.info.grid())) return;
   std::optional<double> sigma = job_.options.sigma.of(layer.channel);
   if (sigma) *sigma /= job_.slope();
-  frames_[layer.channel][layer.frame] = progress.sample.result(progress.extremes, sigma);
+  Survey& found = frames_[layer.channel][layer.frame] = progress.sample.result(progress.extremes, sigma);
+  if (progress.spectrum && found.sigma > 0 && !found.constant())
+    found.noise = progress.spectrum->result(progress.extremes).value_or(Noise{found.sigma});
   begun_.erase(key);
 }
 
@@ -85,6 +89,10 @@ std::vector<Survey> Surveyor::channels() const {
         noisy.empty() ? Survey{.sigma = job_.options.sigma.of(c).value_or(0) / job_.slope()} : noisy[noisy.size() / 2];
     const double range = extremes_[c].high - extremes_[c].low;
     for (double& energy : median.energy) energy *= noisy.empty() ? 0 : std::pow(median.range() / range, 2);
+    median.hidden =
+        noisy.empty() && std::ranges::any_of(frames_[c], [](const auto& frame) { return frame.second.hidden; });
+    // The channels' signs are compared, so all come from one frame.
+    if (!frames_[c].empty()) median.noise.signs = frames_[c].begin()->second.noise.signs;
     median.low = extremes_[c].low;
     median.high = extremes_[c].high;
     channels.push_back(median);

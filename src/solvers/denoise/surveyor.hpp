@@ -3,7 +3,7 @@
 #include <map>
 
 #include "solvers/denoise/job.hpp"
-#include "solvers/denoise/survey.hpp"
+#include "solvers/denoise/spectrum.hpp"
 #include "solvers/denoise/tiling.hpp"
 
 namespace inspan::solvers {
@@ -22,6 +22,7 @@ class Surveyor {
  private:
   struct Progress {
     NoiseSample sample;
+    std::optional<SpectrumSample> spectrum{};
     Extremes extremes{};
     std::int64_t cells = 0;
   };

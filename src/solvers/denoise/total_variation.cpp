@@ -30,7 +30,7 @@ Kernel record_chambolle(Form form) {
   const Expr tau = 0.5 / space.sum([&](int i) { return space.over_area(cast(1.0, form.type), i); });
   const auto gradient = [&](int i) { return space.over_spacing(space.ahead(u, i), i); };
   const Expr length = sqrt(space.sum([&](int i) { return square(gradient(i)); }));
-  const Expr shrink = fast_reciprocal(fma(tau / w, length, 1.0));
+  const Expr shrink = 1.0 / fma(tau / w, length, 1.0);
   for (int i = 0; i < form.rank; ++i) p[i] = fma(-tau, gradient(i), p[i]) * shrink;
   p.insert(p.begin(), f - divergence(space, p));
   tracer.phase(p);
@@ -65,10 +65,11 @@ class TotalVariation final : public Flow {
   }
 
   /// The iterations bring the result within about 1% of sigma of the minimiser. Larger flat parts take more.
-  Settings choose(const Survey& survey, std::int64_t group) const override {
+  Settings choose(std::span<const Survey> channels, std::int64_t group) const override {
+    const Survey& survey = channels[0];
     const double sigma = survey.sigma * job_.slope();
-    const double weight = job_.options.weight.of(group).value_or((job_.rank() == 3 ? 0.5 : 0.7) /
-                                                                 std::pow(survey.detail + 0.15, 0.3) * sigma);
+    const double weight = job_.options.weight.of(group).value_or((job_.rank() == 3 ? 0.75 : 0.9) /
+                                                                 std::pow(survey.detail + 0.15, 0.25) * sigma);
     const std::int64_t iterations = weight > 0 ? std::llround(std::clamp(50 * weight / sigma, 20.0, 400.0)) : 0;
     const auto& given = chambolle_ ? job_.options.steps : job_.options.iterations;
     return {.survey = survey, .steps = given.of(group).value_or(iterations), .strength = weight};

@@ -1,4 +1,4 @@
-// Whole images and single grids, to and from files.
+// Single grids, to and from files.
 #include <fmt/format.h>
 
 #include "inspan/error.hpp"
@@ -68,20 +68,6 @@ Sample sample_of(Type type) {
 }
 
 }  // namespace
-
-ImageInfo read_info(const Path& path, std::string_view axes) {
-  return ImageStore::open(path, {.axes = std::string(axes)}).info();
-}
-
-Image read_image(const Path& path, std::string_view axes) {
-  return std::move(ImageStore::open(path, {.axes = std::string(axes)}).load());
-}
-
-void write_image(const Path& path, const Image& image) {
-  ImageWriter writer(path, image.info());
-  writer.append(image.bytes());
-  writer.commit();
-}
 
 AnyArray read_array(const Path& path, Type type, Home home) {
   if (!is_float(type)) throw InputError(fmt::format("read_array gives float32 or float64, not {}", name_of(type)));

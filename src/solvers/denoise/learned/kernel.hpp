@@ -1,0 +1,16 @@
+#pragma once
+
+#include "solvers/denoise/learned/weights.hpp"
+#include "solvers/denoise/space.hpp"
+
+namespace inspan::solvers::learned {
+
+/// One step, in units of the noise. Its arguments are the phases of the result, those of the input, and
+/// Weights::tables.
+const Kernel& step_kernel(Type type, const Design& design);
+
+/// Gives each unknown cell the mean of its known neighbours, if it has any. Its arguments are the grid, and 1 or 0 for
+/// each cell. It works along the last `axes` axes.
+const Kernel& extension_kernel(Type type, int rank, int axes);
+
+}  // namespace inspan::solvers::learned
