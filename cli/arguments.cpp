@@ -119,7 +119,7 @@ void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
   auto* balance = team.choice("--balance", job.team.balance, balances, "How to split the work (default: dynamic)");
   team.value("--shares", "LIST", job.team.shares, parse_numbers, "A fixed split, such as 0.3,0.7")->excludes(balance);
   team.choice("--precision", job.precision, precisions(),
-              "Bits to compute in (default: 32, unless the input needs 64)");
+              "Bits to compute in (default: 32, but 64 for a case or an input that needs it)");
   team.toggle("--fast-math", job.team.fast_math, "Give up equal bits on every device, for speed");
   team.toggle("--tune", job.team.tune, "Search for the fastest schedule, and remember it");
 }
@@ -132,8 +132,14 @@ void declare_bench(CLI::App& app, BenchCommand& bench) {
   flags.toggle("--json", bench.json, "Print JSON");
 }
 
-void declare_heat(CLI::App& app, HeatCommand& heat) {
-  Flags flags(app, "Problem");
+void declare_heat(CLI::App& app, HeatCommand& heat, CaseCommand& problem) {
+  Flags engineered(app, "A case: parts, materials, watts and boundaries");
+  app.add_option("CASE", problem.file, "A case file, in TOML")->type_name("FILE");
+  engineered.toggle("--refine", problem.options.refine, "Solve it again with every cell halved, and report the change");
+  engineered.value("--slice", "PLANE", problem.options.slice, parse_text,
+                   "Of a 3D heat map, such as z=0.001 (default: through the hottest cell)");
+
+  Flags flags(app, "Or a bare grid");
   auto* init = flags.value("--init", "FILE", heat.init, parse_text, "The starting temperatures");
   flags.value("--size", "SHAPE", heat.size, parse_size, "Start from a built-in field, such as 4096x4096")
       ->excludes(init);
@@ -146,7 +152,30 @@ void declare_heat(CLI::App& app, HeatCommand& heat) {
       {"automatic", Underflow::automatic}, {"keep", Underflow::keep}, {"flush", Underflow::flush}};
   flags.choice("--underflow", heat.options.underflow, underflows,
                "Whether vanishingly small values become zero (default: automatic)");
-  declare_job(app, heat.job, "The final temperatures, as .npy");
+  declare_job(app, heat.job,
+              "The temperatures as .npy; for a case also .vtr, .pvd, .png or .csv, and any number of them");
+  app.get_option("--output")->take_last();
+}
+
+Command checked(const CLI::App& app, const HeatCommand& heat, CaseCommand problem) {
+  const std::vector<std::string>& outputs = app.get_option("--output")->results();
+  const bool has_case = app.count("CASE") > 0;
+  const std::vector<std::string> unused =
+      has_case ? std::vector<std::string>{"--init",      "--size",       "--steps",   "--fourier",  "--boundary",
+                                          "--underflow", "--checkpoint", "--scratch", "--overwrite"}
+               : std::vector<std::string>{"--refine", "--slice"};
+  for (const std::string& flag : unused) {
+    if (app.count(flag) > 0)
+      throw InputError(
+          fmt::format("{} is for {}", flag, has_case ? "a bare grid, and not for a case file" : "a case file"));
+  }
+  if (!has_case && outputs.size() > 1) throw InputError("a bare grid has one output");
+  if (!has_case) return heat;
+  problem.job = heat.job;
+  problem.job.output.clear();
+  problem.options.outputs.assign(outputs.begin(), outputs.end());
+  problem.options.precision = heat.job.precision.value_or(Type::float64);
+  return problem;
 }
 
 void declare_denoise(CLI::App& app, DenoiseCommand& denoise) {
@@ -245,7 +274,9 @@ Command parse_arguments(int argc, const char* const* argv) {
   app.add_subcommand("devices", "List the devices, and why any cannot be used")
       ->add_flag("--json", devices.json, "Print JSON");
   declare_bench(*app.add_subcommand("bench", "Time each device alone, and the team"), bench);
-  declare_heat(*app.add_subcommand("heat", "Diffuse heat on a grid of 1 to 3 axes"), heat);
+  CaseCommand problem;
+  declare_heat(*app.add_subcommand("heat", "Solve a case of heat conduction, or diffuse heat on a bare grid"), heat,
+               problem);
   declare_denoise(*app.add_subcommand("denoise", "Remove noise from pictures or volumes"), denoise);
   EmitCommand emit;
   CLI::App& emitter =
@@ -266,7 +297,7 @@ Command parse_arguments(int argc, const char* const* argv) {
   }
   if (app.got_subcommand("devices")) return devices;
   if (app.got_subcommand("bench")) return bench;
-  if (app.got_subcommand("heat")) return heat;
+  if (app.got_subcommand("heat")) return checked(*app.get_subcommand("heat"), heat, problem);
   if (app.got_subcommand("denoise")) return denoise;
   if (app.got_subcommand("emit")) return checked(emitter, emit);
   throw InputError("give a command: devices, bench, heat, denoise or emit; see --help");

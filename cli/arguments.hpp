@@ -9,6 +9,7 @@
 #include "inspan/denoise.hpp"
 #include "inspan/emit.hpp"
 #include "inspan/heat.hpp"
+#include "inspan/thermal.hpp"
 
 namespace inspan::cli {
 
@@ -49,6 +50,12 @@ struct HeatCommand {
   HeatOptions options;
 };
 
+struct CaseCommand {
+  JobFlags job;
+  Path file;
+  thermal::Options options;
+};
+
 struct DenoiseCommand {
   JobFlags job;
   std::vector<Path> inputs;
@@ -72,7 +79,8 @@ struct TextCommand {
   std::string text;
 };
 
-using Command = std::variant<TextCommand, DevicesCommand, BenchCommand, HeatCommand, DenoiseCommand, EmitCommand>;
+using Command =
+    std::variant<TextCommand, DevicesCommand, BenchCommand, HeatCommand, CaseCommand, DenoiseCommand, EmitCommand>;
 
 /// Throws InputError at bad usage.
 Command parse_arguments(int argc, const char* const* argv);

@@ -10,6 +10,7 @@ void run(const TextCommand& command);
 void run(const DevicesCommand& command);
 void run(const BenchCommand& command);
 void run(const HeatCommand& command);
+void run(const CaseCommand& command);
 void run(const DenoiseCommand& command);
 void run(const EmitCommand& command);
 

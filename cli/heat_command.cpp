@@ -25,7 +25,8 @@ Report stream(Team& team, const AnyArray& temperature, HeatOptions options, cons
 
 void run(const HeatCommand& command) {
   const bool built_in = command.init.empty();
-  if (built_in && command.size.empty()) throw InputError("heat needs --init FILE, or --size such as 4096x4096");
+  if (built_in && command.size.empty())
+    throw InputError("heat needs a case file, --init FILE, or --size such as 4096x4096");
   const ImageInfo info =
       built_in ? grid_info(command.job.precision.value_or(Type::float32), command.size) : read_grid_info(command.init);
   const Type type = command.job.precision.value_or(precision_for(info.sample));

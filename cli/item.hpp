@@ -18,6 +18,8 @@ struct Item {
   std::vector<std::string> not_kept{};  ///< By the output's format.
   Plan plan{};
   Report report{};
+  /// Of a case file, once it is solved. Copies of the item share it.
+  std::shared_ptr<std::optional<thermal::Result>> answer{};
   bool skipped = false;  ///< It was finished before the checkpoint.
 };
 

@@ -57,6 +57,37 @@ Json encode(const Plan& plan) {
           {"devices", encode_each(plan.devices)}};
 }
 
+Json encode(const thermal::Readings& readings) {
+  const auto regions = [](const std::vector<thermal::Region>& all, const char* size, bool flows) {
+    Json named = Json::object();
+    for (const thermal::Region& one : all) {
+      named[one.name] = {{"mean", one.mean}, {"min", one.min}, {"max", one.max}, {size, one.size}};
+      if (flows) named[one.name]["flow"] = one.flow;
+    }
+    return named;
+  };
+  Json probes = Json::object();
+  for (const auto& [name, value] : readings.probes) probes[name] = value;
+  return {{"time", readings.time},
+          {"probes", probes},
+          {"parts", regions(readings.parts, "volume", false)},
+          {"sources", regions(readings.sources, "volume", true)},
+          {"boundaries", regions(readings.boundaries, "area", true)}};
+}
+
+Json encode(const thermal::Result& result) {
+  Json json{{"temperature_unit", result.field.unit}};
+  json.update(encode(static_cast<const thermal::Readings&>(result)));
+  const thermal::Energy& energy = result.energy;
+  json["energy"] = {{"generated", energy.generated},
+                    {"entered", energy.entered},
+                    {"stored", energy.stored},
+                    {"imbalance", energy.imbalance}};
+  if (result.coarser) json["coarser"] = encode(*result.coarser);
+  json["edges"] = result.field.edges;
+  return json;
+}
+
 Json encode(const Path& path) { return path.empty() ? Json() : Json(path.string()); }
 
 Json encode(const Item& item, const Json& outcome) {
@@ -74,6 +105,7 @@ std::string print(const Json& json) { return json.dump(2, ' ', false, Json::erro
 
 std::string report_json(const std::vector<Item>& items) {
   Json json = encode(total_report(items));
+  if (items[0].answer) json.update(encode(items[0].answer->value()));
   for (const Item& item : items) json["files"].push_back(encode(item, encode(item.report)));
   return print(json);
 }

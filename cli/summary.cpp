@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "inspan/summary.hpp"
 
@@ -52,6 +53,12 @@ std::string describe_each(const std::vector<Device>& devices) {
 std::string describe_item(const Item& item) {
   if (item.skipped)
     return describe_input(item) + summary_line("output", item.output.string() + ", from before the checkpoint");
+  if (item.answer) {
+    std::string text = describe_input(item) + describe(item.report.parameters) + describe(item.answer->value());
+    const std::size_t files = item.also_written.size();
+    for (const Path& path : item.also_written | std::views::take(5)) text += summary_line("output", path.string());
+    return files > 5 ? text + summary_line("", fmt::format("and {} more", files - 5)) : text;
+  }
   std::string output = item.output.empty() ? "not kept; -o FILE keeps it" : item.output.string();
   if (!item.not_kept.empty())
     output += fmt::format(", whose format has no place for the {}", fmt::join(item.not_kept, " and the "));

@@ -5,7 +5,8 @@ root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd -P)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # GCC 16 and CMake 4.4 must be on the PATH. Debian's own are older.
 build_packages=(ninja-build libfmt-dev libxxhash-dev libpng-dev libcli11-dev nlohmann-json3-dev
-  opencl-c-headers libtiff-dev libjpeg-dev libbz2-dev libpugixml-dev libnifti2-dev libznz-dev libteem-dev)
+  opencl-c-headers libtiff-dev libjpeg-dev libbz2-dev libpugixml-dev libnifti2-dev libznz-dev libteem-dev
+  libtomlplusplus-dev libmuparser-dev)
 python_packages=(python3 python3-dev python3-venv)
 venv=$root/build/venv
 

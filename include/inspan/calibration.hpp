@@ -39,4 +39,7 @@ struct Calibration {
   bool operator==(const Calibration&) const = default;
 };
 
+/// Of a unit of length such as "mm" or "micron", or 0 if it is not known.
+double metres_in(std::string_view unit);
+
 }  // namespace inspan

@@ -16,7 +16,7 @@ struct Trace;
 }
 
 /// How an array's shape relates to the grid, which is the shape of the kernel's plain fields.
-enum class Scale : std::uint8_t { same, fine, coarse };
+enum class Scale : std::uint8_t { same, fine, coarse, indexed };
 
 /// One value for the whole grid, which does not depend on the split. Integers are converted to float64 first.
 /// Sums are exact and rounded once to float64. A NaN in any cell gives NaN.
@@ -50,7 +50,7 @@ class Tracer {
   Tracer();
 
   /// With Scale::fine the result is cell 2i of the array; child() reaches the others.
-  /// With Scale::coarse it is cell i/2, rounded down. Both are read-only.
+  /// With Scale::coarse it is cell i/2, rounded down. Scale::indexed is that of an Indexed. All are read-only.
   Expr field(Type type, const Boundary& boundary, Scale scale = Scale::same);
   Expr param(Type type);
 
@@ -98,6 +98,15 @@ struct Coarse : Expr {
   static constexpr bool is_field = true;
 };
 
+/// A read-only array of any shape, which the grid reads through the Indices that come with it. It is 0 beyond the grid.
+template <Element T>
+struct Indexed : Expr {
+  static Indexed declare(Tracer& tracer, const Boundary& boundary) {
+    return {tracer.field(type_of<T>, boundary, Scale::indexed)};
+  }
+  static constexpr bool is_field = true;
+};
+
 /// A scalar given at run time, or a table of them indexed by step. Changing it never causes a recompile.
 template <Element T>
 struct Param : Expr {
@@ -140,7 +149,7 @@ auto declare(Tracer& tracer, const std::vector<Boundary>& boundaries, const std:
 }  // namespace detail
 
 /// Records a step from one function for each phase, with one boundary for each field.
-/// All phases take the same Field, Fine, Coarse and Param arguments. One that returns n values updates the
+/// All phases take the same Field, Fine, Coarse, Indexed and Param arguments. One that returns n values updates the
 /// first n fields; returning a field itself leaves it as it is.
 template <class First, class... Later>
 Kernel stencil(const std::vector<Boundary>& boundaries, const First& first, const Later&... later) {

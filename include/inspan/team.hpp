@@ -106,12 +106,31 @@ struct Run {
   double pause_seconds = std::numeric_limits<double>::infinity();
 };
 
+/// For each axis, the index into an array that each position of the grid reads, as in numpy.ix_. At -1 it reads 0.
+/// Copies share their lists.
+class Indices {
+ public:
+  using Axes = std::vector<std::vector<std::int32_t>>;
+
+  Indices() = default;
+  explicit Indices(Axes axes) : axes_(std::make_shared<const Axes>(std::move(axes))) {}
+
+  std::span<const std::vector<std::int32_t>> axes() const {
+    if (!axes_) return {};
+    return *axes_;
+  }
+
+ private:
+  std::shared_ptr<const Axes> axes_;
+};
+
 /// What a run binds to a kernel's argument: an array, a scalar, or a table with a value for each step.
 class Argument {
  public:
   using Value = std::variant<AnyArray, double, std::int64_t, std::vector<double>>;
 
-  Argument(const AnyArray& array) : value_(array) {}
+  /// An Indexed field takes indices.
+  Argument(const AnyArray& array, Indices indices = {}) : value_(array), indices_(std::move(indices)) {}
   template <std::floating_point T>
   Argument(T scalar) : value_(static_cast<double>(scalar)) {}
   template <std::integral T>
@@ -120,9 +139,11 @@ class Argument {
   Argument(const std::vector<T>& table) : value_(std::vector<double>(table.begin(), table.end())) {}
 
   const Value& value() const { return value_; }
+  const Indices& indices() const { return indices_; }
 
  private:
   Value value_;
+  Indices indices_;
 };
 
 /// Devices that run kernels together. Runs on one team take turns; teams are independent.
@@ -177,7 +198,8 @@ class Team {
   std::shared_ptr<void> cells_on_gpu(const std::string& gpu, const AnyArray& array, void* cells = nullptr);
 
   /// Announces a job of several runs, so that progress covers them all and devices are readied for the whole.
-  void expect(double cell_updates);
+  /// A job that finds its length as it goes announces the rest again, with the fraction of it that is behind.
+  void expect(double cell_updates, double fraction_done = 0);
 
   /// Predicts a run on a grid of this shape without allocating or running anything.
   /// Throws InputError if it cannot fit in memory.

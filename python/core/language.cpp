@@ -200,9 +200,10 @@ void bind_kernels(nb::module_& module) {
       .def("field",
            [](Tracer& self, std::string_view type, const Boundary& boundary, std::string_view scale) {
              return self.field(type_named(type), boundary,
-                               scale == "Fine"     ? Scale::fine
-                               : scale == "Coarse" ? Scale::coarse
-                                                   : Scale::same);
+                               scale == "Fine"      ? Scale::fine
+                               : scale == "Coarse"  ? Scale::coarse
+                               : scale == "Indexed" ? Scale::indexed
+                                                    : Scale::same);
            })
       .def("param", [](Tracer& self, std::string_view type) { return self.param(type_named(type)); })
       .def("phase",

@@ -27,4 +27,5 @@ NB_MODULE(_core, module) {  // NOLINT(*-unnecessary-value-param)
   bind_language(module);
   bind_arrays(module);
   bind_team(module);
+  bind_thermal(module);
 }

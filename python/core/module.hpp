@@ -15,6 +15,7 @@
 
 #include "inspan/image.hpp"
 #include "inspan/inspan.hpp"
+#include "inspan/thermal.hpp"
 
 namespace inspan::python {
 
@@ -26,6 +27,11 @@ void bind_language(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_team(nb::module_& module);
+void bind_thermal(nb::module_& module);
+
+/// From a path, or from inspan.thermal.Case.
+thermal::Case case_of(nb::handle given);
+nb::dict parts_of(const thermal::Result& result);
 
 /// The value that has this name, among those from `first` to `last`.
 template <class Enum>

@@ -103,6 +103,8 @@ std::vector<Argument> arguments_of(const nb::list& given) {
   for (const nb::handle value : given) {
     if (nb::isinstance<Cells>(value)) {
       arguments.emplace_back(nb::cast<Cells&>(value).get());
+    } else if (nb::isinstance<nb::tuple>(value)) {
+      arguments.emplace_back(nb::cast<Cells&>(value[0]).get(), Indices(nb::cast<Indices::Axes>(value[1])));
     } else if (std::int64_t whole = 0; nb::isinstance<nb::int_>(value) && nb::try_cast(value, whole)) {
       arguments.emplace_back(whole);
     } else if (nb::isinstance<nb::list>(value)) {
@@ -228,6 +230,27 @@ void bind_jobs(nb::class_<Crew>& type) {
   });
 }
 
+void bind_cases(nb::class_<Crew>& type) {
+  using Paths = std::vector<std::filesystem::path>;
+  type.def(
+      "solve_case",
+      [](Crew& self, nb::handle given, std::string_view precision, bool refine, const Paths& outputs,
+         const std::string& slice, nb::handle progress) {
+        const thermal::Case problem = case_of(given);
+        return parts_of(self.run(progress, [&](Team& team) {
+          return solve(team, problem, {type_named(precision), refine, outputs, slice});
+        }));
+      },
+      "case"_a, "precision"_a, "refine"_a, "outputs"_a, "slice"_a, "progress"_a.none());
+  type.def("explain_case", [](Crew& self, nb::handle given, std::string_view precision, bool refine,
+                              const Paths& outputs, const std::string& slice) {
+    const thermal::Case problem = case_of(given);
+    return self.run(nb::none(), [&](Team& team) {
+      return explain(team, problem, {type_named(precision), refine, outputs, slice}).plan;
+    });
+  });
+}
+
 /// Arrays come as DLPack capsules, which their library has ordered before the default stream.
 void bind_gpu_arrays(nb::class_<Crew>& type) {
   using OnGpu = Dense<nb::ro, nb::device::cuda>;
@@ -276,6 +299,7 @@ void bind_team(nb::module_& module) {
            })
       .def("trace", [](Crew& self) { return self.run(nb::none(), [](Team& team) { return team.trace(); }); });
   bind_jobs(type);
+  bind_cases(type);
   bind_gpu_arrays(type);
 }
 

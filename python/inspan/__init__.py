@@ -1,6 +1,6 @@
 """Write a stencil once, and run it on all of a machine's processors at the same time, with the same bits."""
 
-from . import _core
+from . import _core, thermal
 from ._arrays import Array
 from ._core import (
     DevicePlan,
@@ -47,7 +47,7 @@ from ._files import ImageFile, read_image, write_image
 from ._heat import heat
 from ._iterate import Probe, Source, Table, emit_source, iterate, reduce
 from ._kernels import Kernel, handwritten, stencil
-from ._language import Coarse, Fine, bit_cast, cast, fixed
+from ._language import Coarse, Fine, Indexed, bit_cast, cast, fixed
 from ._teams import Team
 
 __version__: str = _core.version
@@ -62,6 +62,7 @@ __all__ = [
     "Expr",
     "Fine",
     "ImageFile",
+    "Indexed",
     "InputError",
     "Kernel",
     "Plan",
@@ -110,5 +111,6 @@ __all__ = [
     "step",
     "sum",
     "tanh",
+    "thermal",
     "write_image",
 ]

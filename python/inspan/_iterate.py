@@ -13,6 +13,7 @@ from ._arrays import storing
 from ._core import Emitted, InputError
 from ._fields import Field, field_of
 from ._kernels import Kernel, Kind, Recorded
+from ._language import Indexed
 from ._teams import Job, precision_of
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ class Call:
         self.kernel, self.arguments = kernel, in_order(kernel, given, named)
         self.fields: list[Field] = []
         self.places: list[int] = []  # Of the fields, among the arguments.
+        self.indices: dict[int, list[list[int]]] = {}
         self.gpu: int | None = None
         precision = precision_of(named) if named else None
         kinds: list[Kind] = []
@@ -92,6 +94,10 @@ class Call:
         self.recorded: Recorded = kernel.recorded(tuple(kinds), len(self.fields[0].shape))
 
     def _classify(self, place: int, value: Any, precision: str | None) -> Kind:
+        if isinstance(value, Indexed):
+            kind = self._classify(place, value.array, precision)
+            self.indices[place] = [position(axis) for axis in value.indices]
+            return f"{kind} Indexed"
         if getattr(value, "ndim", 0) == 0:
             if isinstance(value, Table):
                 self.arguments[place] = series(value.values)
@@ -135,6 +141,8 @@ class Call:
             self.arguments[self.places[number]] = field.update(team, self.fields) if updated else field.read(team)
             if not field.in_memory and field.out is not None and field.out is not field.value:
                 run.add_sink(number, field.cells, storing(field.out))
+        for place, indices in self.indices.items():
+            self.arguments[place] = self.arguments[place], indices
 
 
 def iterate(

@@ -101,7 +101,9 @@ class Stencil(Kernel):
 
     def _record(self, kinds: tuple[Kind, ...], rank: int) -> Recorded:
         fields = {
-            p.name: (kind, marker(p)) for p, kind in zip(self._parameters, kinds, strict=True) if isinstance(kind, str)
+            p.name: (kind.partition(" ")[0], kind.partition(" ")[2] or marker(p))
+            for p, kind in zip(self._parameters, kinds, strict=True)
+            if isinstance(kind, str)
         }
         boundaries = self._boundaries(list(fields), rank)
         # A param follows the fields, so that 1 and 1.0 are the same kernel and neither widens a float32.
@@ -111,7 +113,7 @@ class Stencil(Kernel):
         for parameter, kind in zip(self._parameters, kinds, strict=True):
             name, note = parameter.name, marker(parameter)
             if isinstance(kind, str):
-                field = tracer.field(kind, boundaries[name], note)
+                field = tracer.field(fields[name][0], boundaries[name], fields[name][1])
                 values[name] = Fine(field) if note == "Fine" else field
             elif note == "int" or (kind is int and note != "float" and not real):
                 values[name] = tracer.param("int64" if real else max(types))
@@ -120,7 +122,9 @@ class Stencil(Kernel):
         named = {p.name: values.pop(p.name) for p in self._parameters if p.kind is p.KEYWORD_ONLY}
         results = max(tracer.phase(list(flattened(phase(*values.values(), **named)))) for phase in self._phases)
         kernel = tracer.finish()
-        return Recorded(kernel, results, [note in ("Fine", "Coarse") for _, note in fields.values()].index(False))
+        return Recorded(
+            kernel, results, [note in ("Fine", "Coarse", "Indexed") for _, note in fields.values()].index(False)
+        )
 
 
 def _unpickled(phases: bytes, boundary: Boundary) -> Stencil:

@@ -13,7 +13,7 @@ from . import _core
 from ._core import Expr, InputError
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
+    from numpy.typing import ArrayLike, DTypeLike
 
 
 def cast(x: Expr | float, dtype: DTypeLike) -> Expr:
@@ -38,6 +38,13 @@ class Fine:
 
 class Coarse(Expr):
     """Annotates a read-only array with half the grid's extents. It reads as if each cell were doubled."""
+
+
+class Indexed(NamedTuple):
+    """An array that a kernel reads as `array[np.ix_(*indices)]`, in which the index -1 reads 0."""
+
+    array: Any
+    indices: Sequence[ArrayLike]
 
 
 class fixed(NamedTuple):

@@ -76,6 +76,8 @@ struct View {
   Index3 extent{};
   /// What may be read. On a periodic axis this can reach beyond the grid, and those cells are then read as they are.
   Box held{};
+  /// Of an indexed field, on the host. They are empty on an axis that the grid lacks.
+  std::array<std::span<const std::int32_t>, 3> indices{};
 
   /// Of any cell, as a number: it may lie outside the allocation.
   std::intptr_t address(const Index3& at) const {

@@ -36,7 +36,9 @@ void TiledProgram::launch(const Launch& launch) {
   if (pass_->rank > 1 && std::max(extent[X], extent[Y]) > emit::gpu_longest_row)
     throw Error(fmt::format("an accelerator takes at most {} cells on any axis but the first", emit::gpu_longest_row));
   const Table& table = tables_.find(launch.region, launch.sites, 0, [&] { return cut(launch); });
-  const std::intptr_t tiles = locate(pass_->looped > 0 ? send_uniforms(launch, table) : table.memory.get());
+  std::vector<Index3> extents;
+  for (const View& view : launch.inputs) extents.push_back(view.extent);
+  const std::intptr_t tiles = locate(sends_each_time() ? send_with_tiles(launch, table, extents) : table.memory.get());
   backwards_ = !backwards_;
   const emit::GpuLaunch head{
       pointer<const lower::Tile>(tiles),
@@ -50,28 +52,38 @@ void TiledProgram::launch(const Launch& launch) {
       backwards_ ? 1 : 0};
   arguments_.clear();
   append_items(arguments_, std::span(&head, 1));
-  for (const int field : slots_.read) append(launch.inputs[field]);
-  for (const int field : slots_.written) append(launch.outputs[field]);
+  for (const int field : slots_.read) append(launch.inputs[field], extents[field]);
+  for (const int field : slots_.written) append(launch.outputs[field], launch.outputs[field].extent);
   if (slots_.size() == 0) arguments_.resize(sizeof head + sizeof(emit::GpuArray));
   if (pass_->looped == 0) append_items(arguments_, launch.uniforms);
   arguments_.resize(argument_bytes_);
   start(launch, table, arguments_);
 }
 
-const std::byte* TiledProgram::send_uniforms(const Launch& launch, const Table& table) {
-  const std::size_t size = schedule_.depth * pass_->uniforms.size() * sizeof(ir::Bits);
+const std::byte* TiledProgram::send_with_tiles(const Launch& launch, const Table& table, std::vector<Index3>& extents) {
+  const std::size_t tiles = pass_->looped > 0 ? schedule_.depth * pass_->uniforms.size() * sizeof(ir::Bits) : 0;
   std::vector<std::byte> bytes(std::from_range, std::as_bytes(launch.uniforms));
-  bytes.resize(size);
+  bytes.resize(tiles);
   bytes.append_range(table.unsent);
+  static constexpr std::array<std::int32_t, 2> ends{-1, 0};
+  for (const int field : slots_.read) {
+    const auto& indices = launch.inputs[field].indices;
+    for (int axis = 0; axis < 3 && !indices[X].empty(); ++axis) {
+      append_items(bytes, std::span(ends).first(1));
+      extents[field][axis] = static_cast<std::int64_t>((bytes.size() - tiles) / sizeof ends[0]);
+      append_items(bytes, indices[axis].empty() ? std::span(ends).last(1) : indices[axis]);
+      append_items(bytes, std::span(ends).first(1));
+    }
+  }
   sent_ = send(bytes);
-  return sent_.get() + size;
+  return sent_.get() + tiles;
 }
 
-void TiledProgram::append(const View& view) {
+void TiledProgram::append(const View& view, const Index3& extent) {
   emit::GpuArray array{.origin = pointer<char>(locate(view.base) + view.address({0, 0, 0}) - view.address(view.first)),
                        .stride = {view.stride[Z], view.stride[Y]}};
   for (int axis = 0; axis < 3; ++axis) {
-    array.extent[axis] = view.extent[axis];
+    array.extent[axis] = extent[axis];
     array.held[axis][0] = view.held[axis].lo;
     array.held[axis][1] = view.held[axis].hi;
   }
@@ -108,7 +120,7 @@ TiledProgram::Table TiledProgram::cut(const Launch& launch) {
   std::vector<std::byte> bytes;
   append_items<lower::Tile>(bytes, tiling.tiles);
   append_items<lower::Mark>(bytes, tiling.marks);
-  pass_->looped > 0 ? void(table.unsent = std::move(bytes)) : void(table.memory = send(bytes));
+  sends_each_time() ? void(table.unsent = std::move(bytes)) : void(table.memory = send(bytes));
   return table;
 }
 

@@ -17,7 +17,7 @@ class TiledProgram : public Program {
   /// Tiles, then marks.
   struct Table {
     std::shared_ptr<std::byte> memory;
-    std::vector<std::byte> unsent;  ///< In place of that, if each launch sends them after its uniforms.
+    std::vector<std::byte> unsent;  ///< In place of that, if each launch sends them with its uniforms or indices.
     int tiles = 0;
     std::int64_t blocks = 0;
     std::array<int, 3> threads{1, 1, 1};  ///< Along Z, Y and X.
@@ -36,9 +36,10 @@ class TiledProgram : public Program {
 
  private:
   Table cut(const Launch& launch);
-  /// Returns where the tiles are.
-  const std::byte* send_uniforms(const Launch& launch, const Table& table);
-  void append(const View& view);
+  bool sends_each_time() const { return pass_->looped > 0 || pass_->has_indices(); }
+  /// Returns where the tiles are. `extents` gets GpuArray::extent for each input that has indices.
+  const std::byte* send_with_tiles(const Launch& launch, const Table& table, std::vector<Index3>& extents);
+  void append(const View& view, const Index3& extent);
 
   lower::Pipeline pipeline_;
   emit::ArraySlots slots_;

@@ -56,6 +56,12 @@ void print_rooms(Text& text, int axis, std::string_view position) {
 std::string held_position(const lower::Channel& channel, std::string_view array, int axis, std::string_view position) {
   const lower::Input& input = channel.input;
   if (!input.extended) return fmt::format("within({0}, {1}.held[{2}][0], {1}.held[{2}][1])", position, array, axis);
+  if (input.scale == Scale::indexed) {
+    return fmt::format(
+        "source(by_constant, by_constant, {0}.held[{1}][1], ((GLOBAL const int*)given(tiles))[{0}.extent[{1}] + "
+        "within(({2}) + {3}, -1, a.launch.extent[{1}] + 1)], {0}.held[{1}][0], {0}.held[{1}][1])",
+        array, axis, position, input.offset[axis]);
+  }
   const std::string scaled = fmt::format("({} * ({}) + {}) >> {}", input.scale == Scale::fine ? 2 : 1, position,
                                          input.offset[axis], input.scale == Scale::coarse ? 1 : 0);
   return fmt::format("source({0}, {1}, {2}.extent[{3}], {4}, {2}.held[{3}][0], {2}.held[{3}][1])",

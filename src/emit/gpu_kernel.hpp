@@ -17,6 +17,7 @@ using lower::wide;
 // GpuArray:
 //   origin        the address of cell (0, 0, 0), which need not be held
 //   stride        in bytes along Z and Y; rows start at multiples of 16 bytes and are padded to four cells
+//   extent        for an indexed field, where its indices are: in ints from the tiles, with a -1 at both ends
 //   held          the positions that may be read
 // GpuLaunch:
 //   series        for each level, a value for each of the `sites`

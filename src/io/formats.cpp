@@ -107,7 +107,7 @@ std::vector<std::string> not_kept(const Path& path, const ImageInfo& info) {
   const io::Format* format = io::find_format(files_written(path, info).back());
   const io::Holds holds = (io::is_folder_output(path, info) ? *format : io::format_to_write(path, info)).holds;
   const Calibration& stated = info.calibration;
-  const bool as_density = holds.display && io::metres_in(stated.unit) > 0;
+  const bool as_density = holds.display && metres_in(stated.unit) > 0;
   std::vector<std::string> lost;
   if (stated.has_spacing() && !holds.spacing && !as_density) lost.emplace_back("spacing");
   if ((stated.pose && !holds.pose) || (stated.orientation != 1 && !holds.display)) lost.emplace_back("orientation");

@@ -142,13 +142,13 @@ ImageInfo amended(ImageInfo info, const ReadOptions& options) {
   info.validate();
   if (!options.spacing.empty()) set_spacing(info, options.spacing);
   if (options.unit.empty()) return info;
-  if (io::metres_in(options.unit) == 0)
+  if (metres_in(options.unit) == 0)
     throw InputError(
         fmt::format("the unit is '{}'; give one of km, m, cm, mm, um, nm, angstrom, pm or inch", options.unit));
   if (!info.calibration.has_spacing()) throw InputError("a unit needs a spacing, and the image has none");
   // What stays of the old calibration keeps its size.
   Calibration& calibration = info.calibration;
-  const double old_unit = options.spacing.empty() ? 0 : io::metres_in(calibration.unit) / io::metres_in(options.unit);
+  const double old_unit = options.spacing.empty() ? 0 : metres_in(calibration.unit) / metres_in(options.unit);
   for (int i = 0; i < 3 && old_unit > 0; ++i) {
     if (info.axes.find("zyx"[i]) == std::string::npos) calibration.spacing[i] *= old_unit;
     if (calibration.pose) calibration.pose->origin[i] *= old_unit;
@@ -207,13 +207,6 @@ std::string usual_unit(std::string_view unit) {
   return found == others.end() ? std::string(unit) : found->second;
 }
 
-double metres_in(std::string_view unit) {
-  static const std::map<std::string, double, std::less<>> lengths{{"km", 1e3},  {"m", 1},      {"cm", 1e-2},
-                                                                  {"mm", 1e-3}, {"µm", 1e-6},  {"nm", 1e-9},
-                                                                  {"Å", 1e-10}, {"pm", 1e-12}, {"inch", 0.0254}};
-  return look_up(lengths, usual_unit(unit));
-}
-
 double seconds_in(std::string_view unit) {
   static const std::map<std::string, double, std::less<>> times{
       {"h", 3600},  {"hour", 3600}, {"min", 60},  {"s", 1},     {"sec", 1},
@@ -252,4 +245,12 @@ void add_tag(ImageInfo& info, std::string_view format, std::string_view name, st
 }
 
 }  // namespace io
+
+double metres_in(std::string_view unit) {
+  static const std::map<std::string, double, std::less<>> lengths{{"km", 1e3},  {"m", 1},      {"cm", 1e-2},
+                                                                  {"mm", 1e-3}, {"µm", 1e-6},  {"nm", 1e-9},
+                                                                  {"Å", 1e-10}, {"pm", 1e-12}, {"inch", 0.0254}};
+  return look_up(lengths, io::usual_unit(unit));
+}
+
 }  // namespace inspan

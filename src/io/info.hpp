@@ -25,7 +25,6 @@ std::string picture_objection(const ImageInfo& info, std::string_view format, st
 /// "µm" for "um", "micron" and so on. Nothing for "pixel". A unit that it does not know stays as it is.
 std::string usual_unit(std::string_view unit);
 /// 0 if the unit is not known.
-double metres_in(std::string_view unit);
 double seconds_in(std::string_view unit);
 
 /// A length from a file: 0, which is unknown, unless it is positive and finite.

@@ -88,7 +88,7 @@ Tracer::Tracer() : trace_(std::make_shared<ir::Trace>()) {}
 Expr Tracer::field(Type type, const Boundary& boundary, Scale scale) {
   check_constants(type, boundary);
   Expr field = declare(*trace_, Op::load, type, count(trace_->fields), scale == Scale::fine);
-  trace_->fields.push_back({type, boundary, scale});
+  trace_->fields.push_back({type, scale == Scale::indexed ? Boundary::constant(0) : boundary, scale});
   return field;
 }
 
@@ -119,7 +119,8 @@ void Tracer::phase(const std::vector<Expr>& values, const std::vector<Reduction>
     const Id value = add(values[f], field.type);
     if (trace_->graph[value] == ir::Node{.op = Op::load, .type = field.type, .slot = f}) continue;
     if (field.scale != Scale::same) {
-      throw InputError(fmt::format("the kernel updates field {}, but fine and coarse fields are read-only", f));
+      throw InputError(
+          fmt::format("the kernel updates field {}, but fine, coarse and indexed fields are read-only", f));
     }
     field.updated = true;
     phase.updates.push_back({f, value});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -13,7 +14,7 @@ namespace inspan::lower {
 using Sides = std::array<std::array<int, 2>, 3>;
 
 /// How the cell at position p is fetched from a field's array: from p + offset, from 2p + offset of a fine array,
-/// or from (p + offset) / 2 of a coarse one.
+/// from (p + offset) / 2 of a coarse one, or from where entry p + offset of its indices says.
 struct Input {
   int field = 0;
   Scale scale = Scale::same;
@@ -80,6 +81,9 @@ struct Pass {
   /// The slots of accumulators that it may use.
   int reductions() const;
   bool uses(Type type) const;
+  bool has_indices() const {
+    return std::ranges::any_of(channels, [](const Channel& channel) { return channel.input.scale == Scale::indexed; });
+  }
   /// Of each stage.
   std::vector<ir::Id> values() const;
   /// The positions that `steps` steps read to produce `output`, less those outside the grid that do not matter.
@@ -123,7 +127,7 @@ std::vector<std::shared_ptr<const Pass>> lower_step(const ir::Trace& written, co
 /// Where a field's cell at position `i` comes from, or -1 if it is the constant of the rule on that side.
 std::int64_t source_position(const Boundary& boundary, int axis, std::int64_t i, std::int64_t extent);
 
-/// The position in an input's array for position `p` of the grid, before any boundary rule.
+/// The position in an input's array for position `p` of the grid, before any boundary rule or indices.
 constexpr std::int64_t scaled_position(const Input& input, int axis, std::int64_t p) {
   if (input.scale == Scale::fine) return 2 * p + input.offset[axis];
   return input.scale == Scale::coarse ? (p + input.offset[axis]) >> 1 : p + input.offset[axis];

@@ -21,6 +21,19 @@ Range fold_inward(const Boundary& boundary, int axis, Range read, std::int64_t r
   return held;
 }
 
+/// Those that the entries `read` name, and a share of the rest that is never empty.
+Range rows_indexed(std::span<const std::int32_t> indices, Range own, Range read, std::int64_t array_rows) {
+  const auto border = [&](std::int64_t row) -> std::int64_t {
+    return row == 0 ? 0 : std::max(std::ranges::max(indices.first(row)), 0);
+  };
+  Range rows{border(own.lo), own.hi == std::ssize(indices) ? array_rows : border(own.hi) + 1};
+  read = read & Range{0, std::ssize(indices)};
+  for (std::int64_t entry = read.lo; entry < read.hi; ++entry) {
+    if (indices[entry] >= 0) rows = rows | Range{0, 1}.moved(indices[entry]);
+  }
+  return rows;
+}
+
 }  // namespace
 
 Split split_by(const std::vector<double>& weights, std::int64_t rows, std::int64_t granule) {
@@ -47,7 +60,7 @@ int leader_of(const Split& split) {
 }
 
 Range rows_read(const lower::Pass& pass, int field, Range own, int steps, std::int64_t grid_rows,
-                std::int64_t array_rows, bool alone) {
+                std::int64_t array_rows, bool alone, std::span<const std::int32_t> indices) {
   const int axis = split_axis(pass.rank);
   const Range cone = pass.needed(axis, own, steps, grid_rows);
   Range all;
@@ -57,6 +70,10 @@ Range rows_read(const lower::Pass& pass, int field, Range own, int steps, std::i
     if (alone) return {0, array_rows};
     const Range read{lower::scaled_position(input, axis, cone.lo),
                      lower::scaled_position(input, axis, cone.hi - 1) + 1};
+    if (!indices.empty()) {
+      all = all | rows_indexed(indices, own, read, array_rows);
+      continue;
+    }
     const auto border = [&](std::int64_t row) {
       return row == grid_rows ? array_rows
                               : std::min(lower::scaled_position({.scale = input.scale}, axis, row), array_rows);

@@ -22,7 +22,7 @@ int leader_of(const Split& split);
 /// A member that is not `alone` holds the rows beyond a periodic end as rows of their own, so the result may
 /// reach outside the array.
 Range rows_read(const lower::Pass& pass, int field, Range own, int steps, std::int64_t grid_rows,
-                std::int64_t array_rows, bool alone);
+                std::int64_t array_rows, bool alone, std::span<const std::int32_t> indices = {});
 
 /// The rows that a member of a team stores so that `steps_left` more steps can give it the rows `own`.
 Range rows_computed(const lower::Pass& pass, Range own, std::int64_t steps_left, std::int64_t grid_rows);

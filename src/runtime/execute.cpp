@@ -1,5 +1,6 @@
 // A run takes a few steps at a time. In between, all devices are idle and the arrays hold a whole number of steps:
 // devices join, compiled code replaces the interpreter, and the caller hears of progress and snapshots.
+#include "inspan/error.hpp"
 #include "runtime/resident.hpp"
 #include "runtime/stream/streamed.hpp"
 
@@ -64,7 +65,7 @@ class Execution {
   /// Takes some of the steps, and enters what it took in the ledger.
   void advance(Step& step, std::int64_t steps) {
     if (step.passes.empty() || cell_count(job_.shape) == 0) return ledger_.skip(steps);
-    if (crew_.options.tune) tune(step);
+    if (crew_.options.tune && !job_.has_indices) tune(step);
     const Stretch stretch{job_.shape, steps, ledger_.horizon(step), ledger_.most_steps()};
     call_for_help(crew_, step, stretch);
     Readiness readiness = get_ready(crew_, next_step(), stretch, false);
@@ -75,12 +76,15 @@ class Execution {
       readiness = get_ready(crew_, next_step(), stretch, true);
       orders = resident_.plan(step, stretch, readiness);
     }
-    if (!orders || streamed_.beats(step, stretch, readiness, orders->split)) return stream(step, stretch, readiness);
+    if (!orders || (!job_.has_indices && streamed_.beats(step, stretch, readiness, orders->split)))
+      return stream(step, stretch, readiness);
     resident_.advance(step, readiness, *orders);
   }
 
   /// A pass can be long, and nobody joins one. So a long job waits for the compilers, and a longer one for the GPUs.
   void stream(Step& step, const Stretch& stretch, Readiness readiness) {
+    if (job_.has_indices)
+      throw InputError("a kernel with an Indexed field cannot be streamed; its arrays must fit in the devices' memory");
     constexpr double worth_waiting_for_compilers_seconds = 0.3;
     const auto seconds_ahead = [&] {
       return static_cast<double>(job_.shape[0]) * stretch.horizon /

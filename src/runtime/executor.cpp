@@ -18,8 +18,8 @@ Need need_of(const Job& job, const Epoch& epoch, const Shift& shift, int field) 
   Need need{shift.device};
   for (const Code& code : shift.code) {
     const lower::Pass& pass = code.pass();
-    need.read =
-        need.read | plan::rows_read(pass, field, shift.rows, steps, job.shape[0], job.fields[field]->rows(), alone);
+    need.read = need.read | plan::rows_read(pass, field, shift.rows, steps, job.shape[0], job.fields[field]->rows(),
+                                            alone, job.indices[field][split_axis(pass.rank)]);
     if (pass.stored_channel(field) < 0) continue;
     need.written = need.written | plan::rows_computed(pass, shift.rows, steps - 1, job.shape[0]);
     need.back = need.back || !pass.in_place(field);

@@ -213,6 +213,7 @@ void Feeder::prepare(const lower::Pass& pass, std::int64_t done, int depth) {
     if (channel.reduction) continue;
     const Slab& slab = *fields_[f].slab;
     launch_.inputs[f] = job_.fields[f]->view(slab, slab.front.get(), fields_[f].read);
+    launch_.inputs[f].indices = job_.indices[f];
     launch_.outputs[f] = job_.fields[f]->view(slab, pass.in_place(f) ? slab.front.get() : slab.back.get(), slab.stored);
     if (channel.entry >= 0) readable = readable & fields_[f].read;
   }

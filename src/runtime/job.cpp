@@ -60,10 +60,35 @@ bool matches(Scale scale, const Shape& array, const Shape& grid) {
   });
 }
 
+void bind_indices(Job& job, const Indices& given) {
+  const int f = count(job.indices), rank = count(job.shape);
+  auto& bound = job.indices.emplace_back();
+  const Shape& shape = job.fields[f]->shape();
+  if (job.trace.fields[f].scale != Scale::indexed) {
+    if (!given.axes().empty()) throw InputError(fmt::format("field {} is given indices, but is not Indexed", f));
+    return;
+  }
+  job.has_indices = true;
+  if (count(given.axes()) != rank || count(shape) != rank || cell_count(shape) == 0)
+    throw InputError(fmt::format(
+        "field {} is Indexed, so it takes an array that is not empty and indices, both with the grid's {} axes", f,
+        rank));
+  for (int axis = 0; axis < rank; ++axis) {
+    const std::span list = bound[internal_axis(rank, axis)] = given.axes()[axis];
+    if (std::ssize(list) != job.shape[axis])
+      throw InputError(fmt::format("field {} has {} indices on axis {}, but the grid is {}", f, list.size(), axis,
+                                   to_string(job.shape)));
+    const auto bad = std::ranges::find_if(list, [&](std::int32_t index) { return index < -1 || index >= shape[axis]; });
+    if (bad != list.end())
+      throw InputError(
+          fmt::format("field {} has the index {} on axis {}, but its array is {}", f, *bad, axis, to_string(shape)));
+  }
+}
+
 void check_fields(const Job& job) {
   for (int f = 0; f < count(job.fields); ++f) {
     const ir::FieldInfo& field = job.trace.fields[f];
-    if (!matches(field.scale, job.fields[f]->shape(), job.shape)) {
+    if (field.scale != Scale::indexed && !matches(field.scale, job.fields[f]->shape(), job.shape)) {
       throw InputError(fmt::format(
           "field {} has the shape {}, which is not {}the grid's {}", f, to_string(job.fields[f]->shape()),
           std::array{"", "twice ", "half "}.at(static_cast<std::size_t>(field.scale)), to_string(job.shape)));
@@ -130,6 +155,9 @@ Job::Job(const Kernel& kernel, const Run& run, const std::vector<Argument>& argu
     if (shape.empty() && field.scale == Scale::same) shape = fields.back()->shape();
   }
   check_rank(trace, count(shape));
+  for (int i = 0; i < count(arguments); ++i) {
+    if (trace.argument_is_field[i]) bind_indices(*this, arguments[i].indices());
+  }
   check_fields(*this);
   check_sinks(*this);
   if (trace.handwritten && !(run.sources.empty() && run.probes.empty()))

@@ -22,6 +22,9 @@ struct Job {
   const Run& run;
   const std::vector<Argument>& arguments;
   std::vector<Storage*> fields;
+  /// For each field, as View::indices.
+  std::vector<std::array<std::span<const std::int32_t>, 3>> indices;
+  bool has_indices = false;
   std::vector<ParamValue> params;
   Shape shape;
   /// The run's sources, then its probes.

@@ -89,12 +89,15 @@ std::shared_ptr<void> Team::cells_on_gpu(const std::string& gpu, const AnyArray&
   return array.storage()->dense_on(ready_gpu(*crew_, gpu), static_cast<std::byte*>(cells));
 }
 
-void Team::expect(double cell_updates) {
+void Team::expect(double cell_updates, double fraction_done) {
   const Turn turn(*crew_);
   if (!std::isfinite(cell_updates) || cell_updates < 0) {
     throw InputError(fmt::format("expect: {} is no number of cell updates", cell_updates));
   }
-  crew_->expectation = {cell_updates};
+  if (!(fraction_done >= 0 && fraction_done < 1))
+    throw InputError(fmt::format("expect: {} is no fraction below 1", fraction_done));
+  const double whole = cell_updates / (1 - fraction_done);
+  crew_->expectation = {whole, whole * fraction_done};
 }
 
 Plan Team::explain(const Kernel& kernel, std::int64_t steps, const Shape& shape, Home home) {

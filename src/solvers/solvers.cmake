@@ -1,5 +1,7 @@
 file(GLOB_RECURSE solver_sources CONFIGURE_DEPENDS src/solvers/*.cpp)
+find_package(muparser REQUIRED)
 target_sources(inspan PRIVATE ${solver_sources})
+target_link_libraries(inspan PRIVATE muparser::muparser)
 # Their passes over a grid on the host have to vectorise.
 set_source_files_properties(${solver_sources} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 # #embed is not yet in the standard.

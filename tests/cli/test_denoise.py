@@ -109,7 +109,7 @@ def test_several_inputs_go_to_a_folder_each_as_if_alone():
         np.save(name, picture)
     found = report("denoise a.npy 'b c.npy' -o new/folder")
     assert [file["output"] for file in found["files"]] == ["new/folder/a.npy", "new/folder/b c.npy"]
-    assert found["parameters"]["model"] == "perona-malik"
+    assert found["parameters"]["model"] == "learned"
     assert "sigma" not in found["parameters"]
     for name, picture in pictures.items():
         assert_array_equal(np.load(Path("new/folder", name)), denoised(picture))

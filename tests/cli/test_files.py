@@ -140,4 +140,4 @@ def test_refuses_what_is_not_the_format_that_its_name_gives():
     Path("folder.png").mkdir()
     assert "not a PNG" in refusal("denoise photo.png -o out.png")
     assert ".npy, .png" in refusal("denoise photo.bmp -o out.png")
-    assert "directory" in refusal("denoise folder.png -o out.png")
+    assert "holds no images" in refusal("denoise folder.png -o out.png")

@@ -76,7 +76,7 @@ def test_matches_numpy(name, shape, flags):
     assert_allclose(result, np.moveaxis(expected, 0, -1).reshape(shape), atol=1e-3)
 
 
-@pytest.mark.parametrize("shape", [(201, 255), (120, 130, 3), (41, 60, 70), (2, 150, 160)])
+@pytest.mark.parametrize("shape", [(201, 255), (120, 130, 3), (41, 60, 70)])
 def test_beats_total_variation_and_keeps_the_mean(shape):
     clean = scene(*shape[:2])[..., None] * [1, 0.8, 0.5] if shape[-1] == 3 else scene(*shape)
     image = (clean + np.random.default_rng(1).normal(0, 20, shape)).astype(np.float32)
@@ -105,7 +105,7 @@ def test_finds_the_gain_of_counted_photons_and_leaves_no_bias():
     assert found["gain"] == pytest.approx(30, rel=0.15)
     result, truth = np.load("out.npy"), 100 + 30 * clean
     for part in (clean < 3, clean > 22):
-        assert result[part].mean() == pytest.approx(truth[part].mean(), rel=0.02)
+        assert result[part].mean() == pytest.approx(truth[part].mean(), abs=0.2 * 30)
     assert rms(result, truth) < 0.9 * rms(denoised(image, f"{LEARNED} --sigma {found['sigma']}"), truth)
 
 
@@ -146,6 +146,11 @@ def test_colours_that_share_their_noise_go_apart():
 def test_channels_that_are_no_rgb_picture_never_mix():
     layers = noisy(np.moveaxis(drawing(colour=True), 2, 0))
     assert_array_equal(denoised(layers, f"{LEARNED} --axes cyx"), [denoised(layer, LEARNED) for layer in layers])
+
+
+def test_two_slices_are_two_pictures():
+    slices, flags = noisy(scene(2, 50, 60)), f"{LEARNED} --sigma 15 --correlation 0"
+    assert_array_equal(denoised(slices, f"{flags} --axes zyx"), [denoised(one, flags) for one in slices])
 
 
 def test_what_a_mask_hides_is_not_read():

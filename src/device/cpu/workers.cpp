@@ -18,7 +18,9 @@ struct Place {
 };
 
 Place locate(const lower::Input& input, const View& view, int axis, std::int64_t position) {
-  const std::int64_t p = lower::scaled_position(input, axis, position);
+  std::int64_t p = lower::scaled_position(input, axis, position);
+  if (const std::span indices = view.indices[axis]; !indices.empty())
+    p = p >= 0 && p < std::ssize(indices) ? indices[p] : -1;
   const Range held = view.held[axis];
   if (held.contains(p)) return {p};
   const std::int64_t source = lower::source_position(input.boundary, axis, p, view.extent[axis]);
@@ -35,6 +37,19 @@ void gather_cells(const lower::Channel& channel, const View& view, const Place& 
     const ir::Bits bits = constant != nullptr ? ir::to_bits(constant->value, channel.type) : 0;
     std::memcpy(to, constant != nullptr ? static_cast<const void*>(&bits) : view.cell({z.at, y.at, x.at}),
                 sizeof(Word));
+  }
+}
+
+/// With `cells` at the row's index 0.
+template <class Word>
+void gather_indexed(std::span<const std::int32_t> indices, Range held, std::intptr_t cells, std::byte* to) {
+  for (const std::int32_t index : indices) {
+    Word word = 0;
+    // NOLINTNEXTLINE(*-int-to-ptr)
+    if (held.contains(index))
+      std::memcpy(&word, reinterpret_cast<void*>(cells + index * std::intptr_t{sizeof word}), sizeof word);
+    std::memcpy(to, &word, sizeof word);
+    to += sizeof word;
   }
 }
 
@@ -58,6 +73,15 @@ void gather(const lower::Channel& channel, const View& view, std::int64_t z, std
   const int size = size_of(channel.type);
   const Place plane = locate(input, view, Z, z);
   const Place row = locate(input, view, Y, y);
+  if (input.scale == Scale::indexed) {
+    std::memset(to, 0, columns.size() * size);
+    const Range listed = columns.moved(input.offset[X]) & Range{0, std::ssize(view.indices[X])};
+    if (plane.constant != nullptr || row.constant != nullptr || listed.empty()) return;
+    return (size == 4 ? gather_indexed<std::uint32_t>
+                      : gather_indexed<std::uint64_t>)(view.indices[X].subspan(listed.lo, listed.size()), view.held[X],
+                                                       view.address({plane.at, row.at, 0}),
+                                                       to + (listed.lo - input.offset[X] - columns.lo) * size);
+  }
   const auto by_cell = [&](Range some) {
     (size == 4 ? gather_cells<std::uint32_t> : gather_cells<std::uint64_t>)(channel, view, plane, row, some,
                                                                             to + (some.lo - columns.lo) * size);

@@ -35,6 +35,7 @@ Settings settings_of(const runtime::Job& job, const Team& team, bool cells) {
     if (const auto* table = std::get_if<std::vector<double>>(&argument.value())) values.add(bytes_of(*table));
     const auto* array = std::get_if<AnyArray>(&argument.value());
     if (array == nullptr) continue;
+    for (const auto& indices : argument.indices().axes()) values.add(bytes_of(indices));
     arrays += fmt::format("{}{} {}", arrays.empty() ? "" : ", ", to_string(array->shape()), name_of(array->type()));
     if (cells) inputs.add(Checkpoint::digest(*array));
   }

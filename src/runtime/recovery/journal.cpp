@@ -49,7 +49,7 @@ Journal::Entry Journal::entry_for(const Job& job, std::int64_t first_step) {
   for (const Argument& argument : job.arguments) {
     const Argument::Value& value = argument.value();
     if (const auto* array = std::get_if<AnyArray>(&value)) {
-      entry.arguments.emplace_back(array->storage()->seat()->slot);
+      entry.arguments.emplace_back(std::pair(array->storage()->seat()->slot, argument.indices()));
     } else {
       entry.arguments.emplace_back(std::holds_alternative<Table>(value) ? Table() : value);
     }
@@ -114,7 +114,8 @@ void Journal::repeat(Team& team, const Entry& entry, const std::vector<AnyArray>
   for (const auto& argument : entry.arguments) {
     const auto* value = std::get_if<Argument::Value>(&argument);
     if (value == nullptr) {
-      arguments.emplace_back(arrays[std::get<int>(argument)]);
+      const auto& [slot, indices] = std::get<0>(argument);
+      arguments.emplace_back(arrays[slot], indices);
     } else if (const auto* table = std::get_if<Table>(value)) {
       arguments.emplace_back(from_step(run.first_step, *table));
     } else {

@@ -55,7 +55,7 @@ class Journal {
   struct Entry {
     Kernel kernel;
     Range steps;
-    std::vector<std::variant<int, Argument::Value>> arguments{};  ///< Slots and params.
+    std::vector<std::variant<std::pair<int, Indices>, Argument::Value>> arguments{};  ///< Slots and params.
     std::vector<Source> sources{};
   };
 

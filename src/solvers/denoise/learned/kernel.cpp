@@ -1,5 +1,7 @@
 #include "solvers/denoise/learned/kernel.hpp"
 
+#include <cmath>
+
 #include "solvers/common.hpp"
 
 namespace inspan::solvers::learned {
@@ -57,6 +59,21 @@ Kernel record_step(Type type, Design design) {
   return tracer.finish();
 }
 
+Kernel record_calming(Type type, int rank) {
+  Tracer tracer;
+  const auto field = [&](int /*phase*/) { return tracer.field(type, Boundary::clamp); };
+  const int corners = 1 << rank;
+  const Values u = several(corners, field), f = several(corners, field);
+  // Twice the variance within a cell, summed over the cells around it.
+  Expr spread = square(f[0] - f[corners - 1]);
+  for (int p = 1; p < corners; ++p) spread += square(f[p] - f[p - 1]);
+  for (int axis = 0; axis < rank; ++axis) spread = spread.shift(axis, -1) + spread + spread.shift(axis, 1);
+  constexpr double calm = 0.05;
+  const Expr share = min(spread * (1 / (2 * corners * std::pow(3, rank) * calm * calm)), 1.0);
+  tracer.phase(several(corners, [&](int p) { return select(share < 1, fma(share, u[p] - f[p], f[p]), u[p]); }));
+  return tracer.finish();
+}
+
 Kernel record_extension(Type type, int rank, int axes) {
   Tracer tracer;
   const Expr u = tracer.field(type, Boundary::clamp), known = tracer.field(type, Boundary::clamp);
@@ -71,6 +88,7 @@ Kernel record_extension(Type type, int rank, int axes) {
 }  // namespace
 
 const Kernel& step_kernel(Type type, const Design& design) { return recorded_once<record_step>(type, design); }
+const Kernel& calming_kernel(Type type, int rank) { return recorded_once<record_calming>(type, rank); }
 const Kernel& extension_kernel(Type type, int rank, int axes) {
   return recorded_once<record_extension>(type, rank, axes);
 }

@@ -13,4 +13,8 @@ const Kernel& step_kernel(Type type, const Design& design);
 /// each cell. It works along the last `axes` axes.
 const Kernel& extension_kernel(Type type, int rank, int axes);
 
+/// The steps' fluxes saturate, so where the input is flat they chatter, by up to a tenth of the noise. This goes back
+/// toward the input where that varies by under a twentieth of the noise. It takes one colour's phases, and the input's.
+const Kernel& calming_kernel(Type type, int rank);
+
 }  // namespace inspan::solvers::learned

@@ -176,7 +176,12 @@ class Learned final : public Flow {
       };
       for (int c = 0; c < 2 * count; ++c) lattice.split(cells(c % count), stabilisers[c % count], of_colour(c));
       report += team.run(step_kernel(job_.form.type, design), {.steps = design.steps}, arguments);
-      for (int c = 0; c < count; ++c) lattice.join(of_colour(c), stabilisers[c], cells(c));
+      for (int c = 0; c < count; ++c) {
+        std::vector<Argument> both(std::from_range, of_colour(c));
+        both.append_range(of_colour(count + c));
+        team.run(calming_kernel(job_.form.type, design.rank), {}, both);
+        lattice.join(of_colour(c), stabilisers[c], cells(c));
+      }
     }
     for (int c = 0; c < count; ++c) patch.store(pixels[c], {}, first + c);
     return report;

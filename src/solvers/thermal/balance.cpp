@@ -1,0 +1,128 @@
+#include "solvers/thermal/balance.hpp"
+
+#include <cmath>
+
+namespace inspan::thermal {
+namespace {
+
+constexpr int most_iterations = 2000, most_linearisations = 200;
+/// A residual below this is none. Its inverse must fit float32.
+constexpr double least_watts = 1e-35;
+
+}  // namespace
+
+Balancer::Balancer(Runner& run, Solid& solid)
+    : run_(run),
+      solid_(solid),
+      network_(solid.network),
+      r_(network_.zeros()),
+      p_(network_.zeros()),
+      q_(network_.zeros()) {}
+
+void Balancer::update(const AnyArray& x, double time, bool steady) {
+  // An older network's multigrid still serves, until the iterations show that it does not.
+  stale_ += solid_.update(time, x, steady) ? 1 : 0;
+  if (multigrid_ && (stale_ == 0 || (!steady && stale_ < 12))) return;
+  multigrid_ = Multigrid(network_, multigrid_ ? &*multigrid_ : nullptr);
+  stale_ = 0;
+}
+
+Balancer::Measure Balancer::measure(const AnyArray& x, const AnyArray& base, double shift) {
+  std::vector<Argument> arguments{r_, multigrid_.value().input(), x, solid_.load};
+  if (network_.capacity) arguments.emplace_back(base);
+  arguments.emplace_back(scale_);
+  const std::vector<double> sums = run_(kernels::residual(network_), arguments, network_, shift);
+  const double norm = std::sqrt(sums[0]);
+  if (norm > least_watts && std::isfinite(norm) && std::abs(std::log2(norm * scale_)) > 20) {
+    scale_ = std::exp2(-std::ilogb(norm));
+    return measure(x, base, shift);
+  }
+  const double epsilon = network_.type() == Type::float64 ? 2.3e-16 : 1.2e-7;
+  return {norm, std::sqrt(sums[1]), epsilon * std::sqrt(sums[2]) + least_watts, sums[3], sums[4]};
+}
+
+double Balancer::iterate(const AnyArray& x, double shift, double norm, const Goal& goal) {
+  Multigrid& multigrid = multigrid_.value();
+  double first_error = -1, last_product = infinity;
+  for (int turn = 0; turn < most_iterations && norm > goal.residual; ++turn, ++iterations) {
+    const std::vector<double> found = multigrid.cycle(run_, shift);
+    const double unit = 1 / (scale_ * multigrid.unit()), product = found[0] * unit / scale_, error = found[1] * unit;
+    if (turn == 0) first_error = error;
+    if (!(product > 0)) break;
+    const double curvature =
+        run_(kernels::direct(network_),
+             {p_, q_, multigrid.output(), unit, product / std::exchange(last_product, product)}, network_, shift)[0];
+    if (!(curvature > 0)) break;
+    scale_ = std::exp2(-std::ilogb(norm));
+    norm = std::sqrt(
+               run_(kernels::advance(x.type()), {x, r_, multigrid.input(), p_, q_, product / curvature, scale_})[0]) /
+           scale_;
+    if (turn == 8 && stale_ > 0) stale_ += 12;
+    if (error <= goal.kelvin) return ++iterations, first_error;
+  }
+  return norm <= goal.residual ? std::max(first_error, 0.0) : infinity;
+}
+
+/// Shifts all temperatures by what makes the heat in equal the heat out. That also brings them nearer the answer.
+void Balancer::conserve(const AnyArray& x, const Measure& found) {
+  if (found.losses > 0) combine(run_, x, {{x, 1}}, found.surplus / found.losses);
+}
+
+void Balancer::settle(const AnyArray& x) {
+  const Model& model = solid_.model;
+  const bool linear = model.is_linear();
+  std::optional<AnyArray> before;
+  double last = infinity, damping = 1;
+  for (int turn = 0; turn < (linear ? 4 : most_linearisations); ++turn) {
+    update(x, 0, true);
+    const Measure found = measure(x, x, 0);
+    const double wanted = std::max(model.residual * found.entering, found.rounding);
+    residual = found.residual > 0 ? found.residual / found.entering : 0;
+    if (found.residual <= wanted) return conserve(x, found);
+    if (!std::isfinite(found.residual)) break;
+    if (!linear && turn > 1 && found.residual > 0.9 * last) damping = std::max(damping * 0.7, 0.1);
+    last = found.residual;
+    if (damping < 1) combine(run_, before.emplace(network_.zeros()), {{x, 1}});
+    if (std::isinf(iterate(x, 0, found.residual, {std::max(wanted / 2, linear ? 0 : found.residual / 300), 0}))) break;
+    if (before) combine(run_, x, {{x, damping}, {*before, 1 - damping}});
+  }
+  throw Error(fmt::format(
+      "the steady state has not converged: after {} iterations the relative residual is {:.2g}, and not {:g}{}",
+      iterations, residual, model.residual,
+      linear ? "" : "; the solid may have none, as when it cannot radiate what it is given"));
+}
+
+std::optional<double> Balancer::settle(const AnyArray& x, double time, double shift, const AnyArray& base,
+                                       double kelvin) {
+  for (int turn = 0; turn < 12; ++turn) {
+    update(x, time, false);
+    const Measure found = measure(x, base, shift);
+    const double error = iterate(x, shift, found.residual, {found.rounding, kelvin});
+    if (std::isinf(error) || !std::isfinite(found.residual)) break;
+    if (!solid_.model.is_linear() && error > kelvin) continue;
+    conserve(x, measure(x, base, shift));
+    return run_(kernels::inflow(x.type()), {x, solid_.load, network_.leak})[0];
+  }
+  return {};
+}
+
+void Balancer::approach(const AnyArray& x, double time, double shift, const AnyArray& base) {
+  double first = 0;
+  for (int turn = 0; turn < (solid_.model.is_linear() ? 1 : 12); ++turn) {
+    update(x, time, false);
+    const Measure found = measure(x, base, shift);
+    const double change = iterate(x, shift, found.residual, {std::max(found.rounding, found.residual / 30), 0});
+    if (!(change > (first = std::max(first, change)) / 100)) return;
+  }
+}
+
+double Balancer::filtered(double shift, const std::array<std::pair<AnyArray, double>, 3>& terms) {
+  Multigrid& multigrid = multigrid_.value();
+  std::vector<Argument> arguments{multigrid.input()};
+  for (const auto& [array, weight] : terms) arguments.insert(arguments.end(), {array, weight * shift * scale_});
+  arguments.emplace_back(network_.capacity.value());
+  run_(kernels::weigh(network_.type()), arguments);
+  return multigrid.cycle(run_, shift)[1] / (scale_ * multigrid.unit());
+}
+
+}  // namespace inspan::thermal
