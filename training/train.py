@@ -20,8 +20,8 @@ from torch import Tensor
 WEIGHTS = Path(__file__).resolve().parents[1] / "src/solvers/denoise/learned"
 # Each has its form, and its iterations.
 SETS = {
-    "grey": (Form(rank=2, colours=1, side=3, filters=36, steps=8), 28_000),
-    "grey-best": (Form(rank=2, colours=1, side=3, filters=72, steps=12), 12_000),
+    "grey": (Form(rank=2, colours=1, side=3, filters=36, steps=8), 60_000),
+    "grey-best": (Form(rank=2, colours=1, side=3, filters=72, steps=12), 30_000),
     "colour": (Form(rank=2, colours=3, side=3, filters=60, steps=6), 8_000),
     "volume": (Form(rank=3, colours=1, side=2, filters=60, steps=10), 8_000),
 }

@@ -18,6 +18,7 @@ CPP = """
 #include <inspan/denoise.hpp>
 #include <inspan/heat.hpp>
 #include <inspan/inspan.hpp>
+#include <inspan/thermal.hpp>
 #include <algorithm>
 #include <cstdio>
 #include <iostream>
@@ -39,6 +40,7 @@ def pages_with(language):
 @pytest.fixture(autouse=True)
 def _inputs():
     shutil.copy(ROOT / "examples/noisy.png", ".")
+    Path("plate.toml").write_text(blocks(ROOT / "docs/cases.md", "toml")[0])
     for name in ("plate.npy", "big.npy"):
         np.save(name, random_field(12, 12))
     inspan.write_image("stack.tif", random_field(6, 12, 12))

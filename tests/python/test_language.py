@@ -221,3 +221,9 @@ def test_hand_written_code_and_emitted_source():
     emitted = inspan.emit_source(diffuse, np.empty((1, 1), np.float32), multipliers=100)
     assert "max_global_work_dim" in emitted.source
     assert 0 < emitted.kernels[0].multipliers <= 100
+
+
+def test_an_indexed_array_reads_as_numpy_does():
+    table, rows, columns = np.arange(1.0, 13).reshape(3, 4), [2, 0], [3, -1, 1]
+    result = inspan.iterate(inspan.stencil(lambda u, a: u + a), np.ones((2, 3)), inspan.Indexed(table, (rows, columns)))
+    assert result.tolist() == (1 + np.pad(table, ((0, 0), (0, 1)))[np.ix_(rows, columns)]).tolist()

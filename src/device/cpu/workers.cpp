@@ -40,6 +40,13 @@ void gather_cells(const lower::Channel& channel, const View& view, const Place& 
   }
 }
 
+template <class Word>
+void repeat_first(std::byte* cells, std::int64_t count) {
+  Word word = 0;
+  std::memcpy(&word, cells, sizeof word);
+  for (std::int64_t i = 1; i < count; ++i) std::memcpy(cells + i * sizeof word, &word, sizeof word);
+}
+
 /// With `cells` at the row's index 0.
 template <class Word>
 void gather_indexed(std::span<const std::int32_t> indices, Range held, std::intptr_t cells, std::byte* to) {
@@ -86,21 +93,32 @@ void gather(const lower::Channel& channel, const View& view, std::int64_t z, std
     (size == 4 ? gather_cells<std::uint32_t> : gather_cells<std::uint64_t>)(channel, view, plane, row, some,
                                                                             to + (some.lo - columns.lo) * size);
   };
+  if (input.scale != Scale::same) return input.extended ? by_cell(columns) : void();
+  // For cells that all have the first one's value.
+  const auto alike = [&](Range some) {
+    if (some.empty()) return;
+    by_cell({some.lo, some.lo + 1});
+    (size == 4 ? repeat_first<std::uint32_t> : repeat_first<std::uint64_t>)(to + (some.lo - columns.lo) * size,
+                                                                            some.size());
+  };
+  const bool is_constant = plane.constant != nullptr || row.constant != nullptr;
   const Range run = columns & view.held[X].moved(-input.offset[X]);
-  if (input.scale != Scale::same || plane.constant != nullptr || row.constant != nullptr || run.empty()) {
-    if (input.extended) by_cell(columns);
-    return;
+  if (run.empty()) return input.extended ? by_cell(columns) : void();
+  if (!is_constant) {
+    std::memcpy(to + (run.lo - columns.lo) * size, view.cell({plane.at, row.at, run.lo + input.offset[X]}),
+                run.size() * size);
   }
-  std::memcpy(to + (run.lo - columns.lo) * size, view.cell({plane.at, row.at, run.lo + input.offset[X]}),
-              run.size() * size);
   if (!input.extended) return;
-  const bool wraps = input.boundary.rule(X, 0) == Boundary::periodic;
+  if (is_constant) alike(run);
   for (const auto& [side, turn] : {std::pair(Range{columns.lo, run.lo}, 1), {Range{run.hi, columns.hi}, -1}}) {
-    const Range image = side.moved(input.offset[X] + turn * view.extent[X]);
-    if (side.empty() || !wraps || !view.held[X].contains(image)) {
-      by_cell(side);
-    } else {
+    const Rule::Kind rule = input.boundary.rule(X, turn > 0 ? 0 : 1).kind;
+    const Range read = side.moved(input.offset[X]), image = read.moved(turn * view.extent[X]);
+    if (rule == Rule::Kind::periodic && !is_constant && !side.empty() && view.held[X].contains(image)) {
       std::memcpy(to + (side.lo - columns.lo) * size, view.cell({plane.at, row.at, image.lo}), side.size() * size);
+    } else {
+      const bool repeats =
+          rule != Rule::Kind::periodic && rule != Rule::Kind::mirror && (read.hi <= 0 || read.lo >= view.extent[X]);
+      repeats ? alike(side) : by_cell(side);
     }
   }
 }

@@ -16,7 +16,7 @@ Balancer::Balancer(Runner& run, Solid& solid)
       solid_(solid),
       network_(solid.network),
       r_(network_.zeros()),
-      p_(network_.zeros()),
+      p_(Type::float32, network_.layout.shape()),
       q_(network_.zeros()) {}
 
 void Balancer::update(const AnyArray& x, double time, bool steady) {
@@ -46,12 +46,12 @@ double Balancer::iterate(const AnyArray& x, double shift, double norm, const Goa
   double first_error = -1, last_product = infinity;
   for (int turn = 0; turn < most_iterations && norm > goal.residual; ++turn, ++iterations) {
     const std::vector<double> found = multigrid.cycle(run_, shift);
-    const double unit = 1 / (scale_ * multigrid.unit()), product = found[0] * unit / scale_, error = found[1] * unit;
+    // The direction is kept in the units of the multigrid's output.
+    const double unit = 1 / (scale_ * multigrid.unit()), product = found[0] / scale_, error = found[1] * unit;
     if (turn == 0) first_error = error;
     if (!(product > 0)) break;
-    const double curvature =
-        run_(kernels::direct(network_),
-             {p_, q_, multigrid.output(), unit, product / std::exchange(last_product, product)}, network_, shift)[0];
+    const double beta = product / std::exchange(last_product, product);
+    const double curvature = run_(kernels::direct(network_), {p_, q_, multigrid.output(), beta}, network_, shift)[0];
     if (!(curvature > 0)) break;
     scale_ = std::exp2(-std::ilogb(norm));
     norm = std::sqrt(

@@ -1,17 +1,13 @@
 #include "solvers/thermal/coarsening.hpp"
 
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 #include <ranges>
 
 namespace inspan::thermal {
 namespace {
 
-double knob(const char* name, double otherwise) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : otherwise;
-}
+constexpr float worst_flaw = 64;
 
 const float* cells_of(const AnyArray& array) { return static_cast<const float*>(array.read_bytes()); }
 float* cells_to_write(AnyArray& array) { return static_cast<float*>(array.write_bytes()); }
@@ -28,14 +24,13 @@ std::array<std::vector<double>, 3> flaws_of(const Network& network) {
   });
   using Totals = std::array<std::vector<std::array<double, 2>>, 3>;
   std::vector<Totals> found(grid.bands());
-  const float cap = knob("CAP", 64);
   in_parallel(grid.bands(), [&](std::int64_t band) {
     for (int axis = 0; axis < grid.rank; ++axis) found[band][axis].resize(grid.count[axis]);
     grid.in_band(band, [&](const Cell& at, std::int64_t i) {
       for (int axis = 0; axis < grid.rank && sums[i] > 0; ++axis) {
         const float next = at[axis] + 1 < grid.count[axis] ? sums[i + grid.stride(axis)] : 0;
         if (next == 0) continue;
-        const float flaw = std::min(sums[i] / (sums[i] + next) * next / links[axis][i], cap);
+        const float flaw = std::min(sums[i] / (sums[i] + next) * next / links[axis][i], worst_flaw);
         auto& [squares, pairs] = found[band][axis][at[axis]];
         squares += flaw * flaw, ++pairs;
       }
@@ -63,7 +58,7 @@ Pairing pair_up(const std::vector<double>& flaws, double most) {
 }
 
 /// A link between two merged cells runs from centre to centre, so it gains half of the resistance within each. With
-/// `inner` at 0 for a single cell. It gains no more than an even material would, or an insulator beside a conductor
+/// `inner` at -1 for a single cell. It gains no more than an even material would, or an insulator beside a conductor
 /// would cut that one off.
 float lengthened(float link, float inner, float other_inner) {
   const auto gain = [&](float within) { return within < 0 ? 0 : within <= link ? 0.5F : 0.5F * link / within; };
@@ -105,12 +100,11 @@ Network merge_along(const Network& fine, int axis, const Pairing& starts) {
 
 std::array<Pairing, 3> choose_pairs(const Network& fine) {
   const std::array<std::vector<double>, 3> flaws = flaws_of(fine);
-  const double keep = knob("KEEP", 0.55);
-  for (double most = knob("TAU", 1.5) * fine.layout.rank;; most *= 1.2) {
+  for (double most = 1.5 * fine.layout.rank;; most *= 1.2) {
     std::array<Pairing, 3> pairs;
     std::int64_t cells = 1;
     for (int axis = 0; axis < 3; ++axis) cells *= std::ssize(pairs[axis] = pair_up(flaws[axis], most)) - 1;
-    if (static_cast<double>(cells) <= keep * static_cast<double>(fine.layout.size()) || most > 100) return pairs;
+    if (static_cast<double>(cells) <= 0.55 * static_cast<double>(fine.layout.size()) || most > worst_flaw) return pairs;
   }
 }
 

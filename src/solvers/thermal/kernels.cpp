@@ -53,10 +53,11 @@ struct Operator {
     return all;
   }
 
-  /// The diagonal's inverse times the weights of Chebyshev's polynomial that damps the modes from 0.4 to 2.
-  std::array<Expr, 2> smoothers() const {
+  /// The diagonal's inverse, over each root of Chebyshev's polynomial of degree 4 on [0.1, 2]. Fewer steps would cost
+  /// as much traffic, and on stretched cells twice the iterations.
+  std::array<Expr, 4> smoothers() const {
     const Expr all = diagonal(), inverse = select(all > 0, 1 / all, 0);
-    return {0.56637 * inverse, 1.57649 * inverse};
+    return {inverse * (1 / 1.92769), inverse * (1 / 1.41355), inverse * (1 / 0.68645), inverse * (1 / 0.17231)};
   }
 
   std::vector<Expr> conductances;  ///< In the order of the kernel's axes.
@@ -69,8 +70,9 @@ Kernel record_descend(int rank, bool stores) {
   declare.field(), declare.field();
   const Expr r = declare.field();
   const Operator a(declare, rank, stores);
-  const auto [first, second] = a.smoothers();
-  const Expr start = first * r, z = start + second * (r - a(start));
+  const std::array weights = a.smoothers();
+  Expr z = weights[0] * r;
+  for (const Expr& weight : std::span(weights).subspan(1)) z += weight * (r - a(z));
   return declare.finish({z, r - a(z)});
 }
 
@@ -106,19 +108,19 @@ Kernel record_residual(Type type, int rank, bool stores) {
 
 Kernel record_direct(Type type, int rank, bool stores) {
   Recorder declare(type);
-  const Expr old = declare.field();
+  const Expr old = declare.field(Type::float32);
   declare.field();
-  const Expr z = declare.field(Type::float32), scale = declare.param(), beta = declare.param();
+  const Expr z = declare.field(Type::float32), beta = declare.param();
   const Operator a(declare, rank, stores);
-  const Expr p = scale * cast(z, type) + beta * old, q = a(p);
-  return declare.finish({p, q}, {sum(p * q)});
+  const Expr narrow = z + cast<float>(beta) * old, p = cast(narrow, type), q = a(p);
+  return declare.finish({narrow, q}, {sum(p * q)});
 }
 
 Kernel record_advance(Type type) {
   Recorder declare(type);
   const Expr x = declare.field(), old = declare.field();
   declare.field(Type::float32);
-  const Expr p = declare.field(), q = declare.field(), alpha = declare.param(), scale = declare.param();
+  const Expr p = declare.field(Type::float32), q = declare.field(), alpha = declare.param(), scale = declare.param();
   const Expr r = old - alpha * q, narrow = cast<float>(r * scale);
   return declare.finish({x + alpha * p, r, narrow}, {sum(square(narrow))});
 }

@@ -44,9 +44,9 @@ const Kernel& prolong();
 /// (r, r32; x, load, base if there are capacities; scale; network): r = load + shift C base - A x, and r32 = scale r.
 /// The sums of r², of (r + the conduction out)², of (x * diagonal)², of r, and of the leaks.
 const Kernel& residual(const Network& form);
-/// (p, q; z32; scale, beta; network): p = scale z + beta p, and q = A p. The sum of p q.
+/// (p32, q; z32; beta; network): p = z + beta p, and q = A p. The sum of p q.
 const Kernel& direct(const Network& form);
-/// (x, r, r32; p, q; alpha, scale): x += alpha p, r -= alpha q, r32 = scale r. The sum of r32².
+/// (x, r, r32; p32, q; alpha, scale): x += alpha p, r -= alpha q, r32 = scale r. The sum of r32².
 const Kernel& advance(Type type);
 
 /// (out; offset, then each array and its weight): their sum. With `itself`, out is the first array, and is given once.

@@ -1,7 +1,4 @@
 #include "solvers/thermal/multigrid.hpp"
-#include <cstdio>
-#include <cstdlib>
-
 namespace inspan::thermal {
 namespace {
 
@@ -39,7 +36,6 @@ Multigrid::Multigrid(const Network& network, const Multigrid* like) {
     fine.pairs = like != nullptr ? like->levels_[levels_.size() - 1].pairs : choose_pairs(fine.network);
     link(fine);
     levels_.push_back({coarsen(fine.network, fine.pairs)});
-    if (std::getenv("LEVELS")) std::printf("%s\n", to_string(levels_.back().network.layout.shape()).c_str());
   }
 }
 

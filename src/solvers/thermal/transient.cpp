@@ -1,21 +1,14 @@
 #include "solvers/thermal/transient.hpp"
 
 #include <cmath>
-#include <cstdlib>
-#include <numeric>
 
 namespace inspan::thermal {
 namespace {
 
-double knob(const char* name, double otherwise) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : otherwise;
-}
-
 /// Of the largest change, if the case gives no tolerance.
 constexpr double relative_tolerance = 1e-4;
 /// Beyond this an implicit step, which is longer too, costs less.
-const std::int64_t most_stages = knob("STAGES", 60);
+constexpr std::int64_t most_stages = 60;
 
 }  // namespace
 
@@ -85,11 +78,10 @@ void Transient::advance_smoothly(double stop, double reading) {
           fmt::format("the transient has not converged: at t = {:g} s the step has shrunk to {:.2g} s", time_, dt));
     const bool is_explicit = legendre_ && legendre_->stages_for(dt) <= most_stages;
     // What a short step gets wrong long before a reading has mostly spread out by then.
-    const double scale = std::max(change_, foreseen_),
-                 slack = std::max(std::sqrt((reading - time_) / dt / knob("SLACK", 8)), 1.0);
-    // Errors add up over the steps, and those of second order take more of them as the tolerance falls.
-    const double share =
-        is_explicit && scale > 0 ? std::min(knob("RKL", 8) * std::sqrt(tolerance() / scale), 0.5) : knob("DIRK", 1);
+    const double scale = std::max(change_, foreseen_), slack = std::max(std::sqrt((reading - time_) / dt / 8), 1.0);
+    // Errors add up over the steps, and those of second order take more of them as the tolerance falls. The
+    // implicit step's estimate is of a lower order than its result. The factors leave a margin of about two.
+    const double share = is_explicit && scale > 0 ? std::min(10 * std::sqrt(tolerance() / scale), 0.5) : 2;
     const double allowed = std::max(share * slack * tolerance(), epsilon * scale);
     if (!is_explicit && !implicit_) implicit_.emplace(run_, solid_, balancer_);
     const Trial trial = is_explicit ? legendre_.value().step(now_, next_, period)
