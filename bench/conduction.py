@@ -202,7 +202,7 @@ def main(kind: str = "steady", devices: str = "cpu") -> None:
     team = inspan.Team(devices, wait_for_compiler=True)
     solve(chip(32), team=team)
     sides = (64, 128, 256, 512) if "cuda" in devices else (64, 128, 256)
-    {"steady": steady, "transient": transient, "scaling": partial(scaling, sides=sides)}[kind](team)
+    scaling(team, sides) if kind == "scaling" else {"steady": steady, "transient": transient}[kind](team)
 
 
 if __name__ == "__main__":

@@ -127,10 +127,12 @@ bool Pass::uses(Type type) const {
 }
 
 bool Pass::in_place(int field) const {
-  const auto displaced = [&](const Channel& c) {
-    return c.entry >= 0 && c.input.field == field && c.input.offset != ir::Offset{};
-  };
-  return reach == Sides{} && std::none_of(channels.begin(), channels.end(), displaced);
+  const auto is_read = [&](const Channel& c) { return c.entry >= 0 && c.input.field == field; };
+  const auto displaced = [&](const Channel& c) { return is_read(c) && c.input.offset != ir::Offset{}; };
+  // The copy of another field trades buffers with it.
+  const auto is_copy = [&](const Channel& c) { return c.copy_of >= 0 && c.input.field == field; };
+  if (!handwritten && std::ranges::none_of(channels, is_read) && std::ranges::none_of(channels, is_copy)) return true;
+  return reach == Sides{} && std::ranges::none_of(channels, displaced);
 }
 
 std::int64_t source_position(const Boundary& boundary, int axis, std::int64_t i, std::int64_t extent) {

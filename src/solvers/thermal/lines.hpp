@@ -15,6 +15,6 @@ Lines lay_lines(const Model& model, int refinement, double memory_bytes);
 Shape shape_of(const Lines& lines, int rank);
 
 /// About what the solver holds for each cell.
-inline double bytes_per_cell(const Model& model) { return model.is_transient() ? 230 : 145; }
+inline double bytes_per_cell(const Model& model) { return model.is_transient() ? 290 : 145; }
 
 }  // namespace inspan::thermal

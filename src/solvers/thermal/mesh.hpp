@@ -36,7 +36,7 @@ struct Face {
 class Mesh : public Layout {
  public:
   /// Throws InputError if a part has no cell.
-  Mesh(const Model& model, Lines lines);
+  Mesh(const Model& model, Lines given);
 
   const Model& model;
   Lines lines;
