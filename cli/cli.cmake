@@ -10,3 +10,4 @@ target_link_libraries(inspan_cli PRIVATE inspan fmt::fmt CLI11::CLI11 nlohmann_j
 # Optimising these two libraries' templates would triple their build time for no gain that a user could see.
 set_source_files_properties(cli/arguments.cpp cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(cli/hot_block.cpp PROPERTIES COMPILE_OPTIONS -O3)
+inspan_join_sources(inspan_cli)

@@ -77,7 +77,7 @@ class Inputs {
   std::future<ImageStore> next_;
 };
 
-Item describe(const ImageStore& store, const Path& output, const DenoiseOptions& options) {
+Item item_for(const ImageStore& store, const Path& output, const DenoiseOptions& options) {
   Item item{.input = store.files()[0],
             .output = output,
             .info = store.info(),
@@ -111,7 +111,7 @@ void run(const DenoiseCommand& command) {
   Inputs inputs(command);
   std::vector<Item> items;
   for (const Path& input : command.inputs)
-    items.push_back(describe(inputs.open(input), folder.empty() ? job.output : folder / name_of(input), options));
+    items.push_back(item_for(inputs.open(input), folder.empty() ? job.output : folder / name_of(input), options));
 
   const auto explain = [&](Team& team, const Item& item) {
     return naming_the_input(item.input, [&] { return explain_denoise(team, inputs.open(item.input), options); });

@@ -14,7 +14,7 @@ function(inspan_tests folder)
   target_include_directories(${folder}_tests SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
   target_compile_options(${folder}_tests PRIVATE -O1)
   target_link_libraries(${folder}_tests PRIVATE inspan fmt::fmt GTest::gmock GTest::gtest_main)
-  target_precompile_headers(${folder}_tests PRIVATE precompiled.hpp)
+  inspan_join_sources(${folder}_tests)
   add_run(${folder} ${folder} "-*OnOpenCl*")
 endfunction()
 

@@ -64,9 +64,9 @@ nb::object give(T& value) {
 }
 
 nb::tuple readings_of(const Readings& readings) {
-  const auto regions = [](const std::vector<Region>& all) {
+  const auto regions = [](const std::vector<thermal::Region>& all) {
     nb::dict named;
-    for (const Region& one : all)
+    for (const thermal::Region& one : all)
       named[nb::cast(one.name)] = nb::make_tuple(one.mean, one.min, one.max, one.size, one.flow);
     return named;
   };

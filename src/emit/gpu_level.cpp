@@ -5,9 +5,9 @@ namespace {
 
 int pack_cells(Type type, int cells) { return std::min(16 / size_of(type), cells); }
 
-class LevelPrinter : GpuPrinter {
+class StripLevelPrinter : GpuPrinter {
  public:
-  LevelPrinter(const GpuWalk& walk, const lower::Body& body)
+  StripLevelPrinter(const GpuWalk& walk, const lower::Body& body)
       : GpuPrinter(walk.text, body, walk.pass, gpu_alignment(walk.pass, walk.schedule, walk.edges)),
         walk_(walk),
         schedule_(walk.schedule) {
@@ -151,7 +151,7 @@ void declare_lines(const GpuWalk& walk) {
 
 void print_level(const GpuWalk& walk) {
   const lower::Body body = lower::make_body(walk.pass, walk.pipeline, walk.edges);
-  LevelPrinter(walk, body).print();
+  StripLevelPrinter(walk, body).print();
 }
 
 }  // namespace inspan::emit

@@ -22,7 +22,7 @@ constexpr std::string_view float64 = R"(#ifdef cl_khr_fp64
 #endif
 )";
 
-constexpr std::string_view interface = R"(#define GLOBAL __global
+constexpr std::string_view opencl_interface = R"(#define GLOBAL __global
 #define LOCAL __local
 #define given(pointer) given_##pointer
 #define given_tiles ((GLOBAL const Tile*)(table + a.launch.tiles))
@@ -63,7 +63,7 @@ constexpr std::string_view arithmetic = R"(#define INLINE static inline __attrib
 )";
 
 // {0} is the type, {1} the signed integer of its size, and {2} what a bit cast makes of it.
-constexpr std::string_view any_type = R"(#define all_{0}(x) (({0})(x))
+constexpr std::string_view opencl_any_type = R"(#define all_{0}(x) (({0})(x))
 #define select_{0}(m, a, b) (convert(m, {1}) ? (a) : (b))
 #define min_{0}(a, b) ((b) < (a) ? (b) : (a))
 #define max_{0}(a, b) ((a) < (b) ? (b) : (a))
@@ -71,7 +71,7 @@ constexpr std::string_view any_type = R"(#define all_{0}(x) (({0})(x))
 )";
 
 // {0} is the type and {1} its unsigned twin.
-constexpr std::string_view integer_type = R"(#define add_{0}(a, b) AS({0}, AS({1}, a) + AS({1}, b))
+constexpr std::string_view opencl_integer_type = R"(#define add_{0}(a, b) AS({0}, AS({1}, a) + AS({1}, b))
 #define sub_{0}(a, b) AS({0}, AS({1}, a) - AS({1}, b))
 #define mul_{0}(a, b) AS({0}, AS({1}, a) * AS({1}, b))
 #define shl_{0}(a, b) AS({0}, AS({1}, a) << AS({1}, b))
@@ -80,7 +80,7 @@ constexpr std::string_view integer_type = R"(#define add_{0}(a, b) AS({0}, AS({1
 )";
 
 // {0} is the type and {1} its canonical NaN.
-constexpr std::string_view float_type = R"(#define fma_{0} fma
+constexpr std::string_view opencl_float_type = R"(#define fma_{0} fma
 #define abs_{0} fabs
 #define canonical_{0}(a) ((a) != (a) ? {1} : (a))
 )";
@@ -207,15 +207,16 @@ INLINE float max_nonzero(float a, float b) { __asm__("max.NaN.f32 %0, %0, %1;" :
 std::string types(Type integer, Type real, std::string_view natural) {
   const std::string_view i = type_name(integer);
   const std::string_view f = type_name(real);
-  return fmt::format(any_type, i, i, f) + fmt::format(any_type, f, i, i) + fmt::format(integer_type, i, natural) +
-         fmt::format(float_type, f, literal(real, ir::canonical_nan(real)));
+  return fmt::format(opencl_any_type, i, i, f) + fmt::format(opencl_any_type, f, i, i) +
+         fmt::format(opencl_integer_type, i, natural) +
+         fmt::format(opencl_float_type, f, literal(real, ir::canonical_nan(real)));
 }
 
 /// What any number of kernels share.
 std::string prelude(const lower::Pass& pass, const OpenCl& dialect) {
   std::string text =
       fmt::format("{}#define POINTER(T) long\ntypedef struct Tile Tile;\ntypedef struct Mark Mark;\n{}\n{}\n{}{}",
-                  shared_declarations("long", "WIDE_FLOAT"), lower::tile_types, gpu_types, interface,
+                  shared_declarations("long", "WIDE_FLOAT"), lower::tile_types, gpu_types, opencl_interface,
                   dialect.kind == Kind::fpga ? one_item : many_items);
   if (pass.handwritten) return text;
   text += fmt::format("#pragma OPENCL FP_CONTRACT {}\n{}{}{}{}{}", pass.fast_math ? "ON" : "OFF", arithmetic,

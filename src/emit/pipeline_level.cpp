@@ -11,9 +11,9 @@ int padding(const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
          static_cast<int>(ceil_div(pipeline.farthest_tap[X], schedule.cells));
 }
 
-class LevelPrinter : GpuPrinter {
+class PipelineLevelPrinter : GpuPrinter {
  public:
-  LevelPrinter(const PipelineWalk& walk, const lower::Body& body)
+  PipelineLevelPrinter(const PipelineWalk& walk, const lower::Body& body)
       : GpuPrinter(walk.text, body, walk.pass, {{{1, 1}, {1, 1}, {1, 1}}}), walk_(walk), cells_(walk.schedule.cells) {}
 
   void print() {
@@ -155,7 +155,7 @@ void print_levels(const PipelineWalk& walk, lower::Axes edges) {
   walk.text("for (int level = 0; level < {}; ++level) {{", walk.schedule.depth);
   if (!walk.shifts) walk.text.line("if (level > 0 && level >= depth) break;");
   const lower::Body body = lower::make_body(walk.pass, walk.pipeline, edges);
-  LevelPrinter(walk, body).print();
+  PipelineLevelPrinter(walk, body).print();
   walk.text.line("}");
 }
 

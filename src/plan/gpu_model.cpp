@@ -16,7 +16,7 @@ constexpr int product_registers = 72;
 /// Beyond this many in a loop, a multiprocessor waits for its instructions.
 constexpr double cached_instructions = 750;
 /// A row of a tile costs the memory as much as this many more bytes.
-constexpr double row_start_bytes = 40;
+constexpr double gpu_row_start_bytes = 40;
 
 class GpuModel : public Model {
  public:
@@ -64,8 +64,8 @@ class GpuModel : public Model {
         interior_.memory_bytes(cells, (std::min(ticks * window, 4 * cells) + cells) / 2, schedule.depth);
     const bool fits =
         cells * (interior_.read_bytes + interior_.written_bytes) < static_cast<double>(hardware_.cache_bytes[2]) / 2;
-    const double memory =
-        bytes * (1 + row_start_bytes / schedule.width / pass_.widest) / hardware_.memory_bytes_per_s / (fits ? 1.8 : 1);
+    const double memory = bytes * (1 + gpu_row_start_bytes / schedule.width / pass_.widest) /
+                          hardware_.memory_bytes_per_s / (fits ? 1.8 : 1);
     // Wide values take more of the registers and of the shuffles than is counted here.
     const double seconds = std::max(overlapped(busy, memory, 5), least) * (pass_.widest == 8 ? 1.2 : 1);
     return {seconds + hardware_.launch_seconds, hardware_.launch_seconds > seconds || least > std::max(busy, memory)

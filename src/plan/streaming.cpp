@@ -6,7 +6,7 @@
 namespace inspan::plan {
 namespace {
 
-constexpr double never = std::numeric_limits<double>::infinity();
+constexpr double forever = std::numeric_limits<double>::infinity();
 
 constexpr double disk_bytes_per_s = 2e9;
 /// Both directions of a link at once take this part of the time that they take in turn.
@@ -25,8 +25,8 @@ double real(std::int64_t number) { return static_cast<double>(number); }
 
 struct Trial {
   Portion portion;
-  double period = never;  ///< From one chunk to the next.
-  double ends = 0;        ///< What the pass takes beyond its periods.
+  double period = forever;  ///< From one chunk to the next.
+  double ends = 0;          ///< What the pass takes beyond its periods.
   double setup = 0;
   double host_bytes = 0;
   double busy_cores = 0;  ///< The part of the time in which the host copies for it.
@@ -39,7 +39,7 @@ struct Allowance {
   double share = 1;
   double host_bytes = 0;
   double free_cores = 1;
-  double longest_period = never;
+  double longest_period = forever;
 };
 
 Trial sized(const StreamJob& job, const Streamer& member, std::int64_t steps, std::int64_t rows, int lanes,

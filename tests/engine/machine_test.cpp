@@ -12,8 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 using device::KernelCache;
 
-const Shape grid{37, 45};
-
 /// Sets an environment variable until it is destroyed.
 class Setting {
  public:

@@ -7,7 +7,7 @@ namespace engine {
 namespace {
 
 using testing::HasSubstr;
-using Runner = std::function<Report(const Kernel&, const Steps&, const std::vector<Argument>&)>;
+using RunsKernel = std::function<Report(const Kernel&, const Steps&, const std::vector<Argument>&)>;
 
 /// All that a job gives.
 struct Outcome {
@@ -23,7 +23,7 @@ struct Outcome {
 };
 
 /// Several runs on arrays that stay on the devices, with the host reading and changing some in between.
-Outcome tangled_job(const Runner& run) {
+Outcome tangled_job(const RunsKernel& run) {
   static const Kernel wave =
       stencil(Boundary::periodic, [](Field<float> u, Field<float> v, Field<float> k, Param<float> r) {
         return std::tuple(r * (u(-1, 0) + u(1, 1)) + k * v / 4 + cast<float>(step()), u, sum(u));

@@ -9,8 +9,6 @@
 namespace engine {
 namespace {
 
-const Shape grid{37, 45};
-
 struct Stop {};
 
 /// Whole numbers stay whole, so a plain loop gives the same bits.

@@ -52,6 +52,8 @@ inline Array<float> noise(const Shape& shape) {
   return array;
 }
 
+inline const Shape grid{37, 45};
+
 /// Takes a 2D float32 array and a rate.
 inline const Kernel& heat() {
   static const Kernel kernel = stencil(Boundary::clamp, [](Field<float> u, Param<float> r) {

@@ -13,7 +13,7 @@
 namespace inspan {
 
 /// A test with an empty folder of its own.
-class InFolder : public testing::Test {
+class InFolder : public ::testing::Test {
  protected:
   InFolder() {
     std::string name = std::filesystem::temp_directory_path() / "inspan-test-XXXXXX";

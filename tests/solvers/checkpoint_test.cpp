@@ -162,8 +162,8 @@ TEST_F(Checkpoints, AnyChangedOrMissingByteIsNoticed) {
     std::string changed = whole;
     changed[at] ^= 2;
     const char* words = at < 8 ? "not a checkpoint" : at < 16 ? "use a later one" : "damaged";
-    ASSERT_THAT(refusal_of(changed), testing::HasSubstr(words)) << at;
-    ASSERT_THAT(refusal_of(whole.substr(0, at)), testing::StartsWith("cannot read")) << at;
+    ASSERT_THAT(refusal_of(changed), ::testing::HasSubstr(words)) << at;
+    ASSERT_THAT(refusal_of(whole.substr(0, at)), ::testing::StartsWith("cannot read")) << at;
   }
 }
 
@@ -176,7 +176,7 @@ TEST_F(Checkpoints, AnotherJobsIsRefusedAndKept) {
     };
   };
   stop_after(2, scaling(speckles({9}), 2), folder / "job");
-  using testing::HasSubstr;
+  using ::testing::HasSubstr;
   EXPECT_THAT(refusal([&] { Checkpoint({folder / "job"}); }), HasSubstr("exists"));
   EXPECT_THAT(refusal([&] { Checkpoint({folder / "job", true}, {{"case", "b"}}); }),
               HasSubstr("case: not set there, b here"));

@@ -7,7 +7,7 @@ namespace {
 
 using lower::Channel;
 
-constexpr std::int64_t cache_line = 64;
+constexpr std::int64_t store_alignment = 64;
 /// Delay lines that outgrow L1 are read from L2 at full speed only within a huge page.
 constexpr std::int64_t huge_scratch = 1 << 20;
 
@@ -16,7 +16,7 @@ bool rows_are_aligned(const lower::Pass& pass, const Launch& launch) {
   return std::ranges::all_of(pass.channels, [&](const Channel& channel) {
     if (!channel.stored) return true;
     const View& view = launch.outputs[channel.input.field];
-    return (view.address({}) | (pass.rank > 1 ? view.stride[Y] | view.stride[Z] : 0)) % cache_line == 0;
+    return (view.address({}) | (pass.rank > 1 ? view.stride[Y] | view.stride[Z] : 0)) % store_alignment == 0;
   });
 }
 

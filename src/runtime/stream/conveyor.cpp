@@ -8,7 +8,7 @@ namespace inspan::runtime {
 namespace {
 
 using device::Queue;
-using Way = device::Copy::Way;
+using CopyWay = device::Copy::Way;
 
 /// Hands out parts of a block. With no block it only adds up their sizes.
 struct Carver {
@@ -182,7 +182,7 @@ Range Conveyor::take_carried(int field, const Slab& slab) {
   const Storage& array = *job_.fields[field];
   const Range rows = carried_[field].valid & slab.valid;
   device_.copy(Queue::copy,
-               array.copy(Way::within, array.at(slab, rows.lo), array.at(carried_[field], rows.lo), rows.size()));
+               array.copy(CopyWay::within, array.at(slab, rows.lo), array.at(carried_[field], rows.lo), rows.size()));
   return {rows.hi, slab.valid.hi};
 }
 
@@ -192,7 +192,8 @@ void Conveyor::carry(int field, const Slab& slab) {
   Slab& carried = carried_[field];
   carried.stored = carried.stored.moved(slab.valid.hi - carried.stored.hi);
   const Range rows = carried.valid = carried.stored & slab.valid;
-  device_.copy(Queue::copy, array.copy(Way::within, array.at(carried, rows.lo), array.at(slab, rows.lo), rows.size()));
+  device_.copy(Queue::copy,
+               array.copy(CopyWay::within, array.at(carried, rows.lo), array.at(slab, rows.lo), rows.size()));
 }
 
 void Conveyor::load_from_source(int field, const Slab& slab, Range rows) {
@@ -209,7 +210,7 @@ void Conveyor::load_from_source(int field, const Slab& slab, Range rows) {
 
 void Conveyor::upload(int field, std::byte* from, const Slab& slab, Range rows) {
   const Storage& array = *job_.fields[field];
-  device_.copy(Queue::copy, array.copy(Way::to_device, array.at(slab, rows.lo), array.dense(from), rows.size()));
+  device_.copy(Queue::copy, array.copy(CopyWay::to_device, array.at(slab, rows.lo), array.dense(from), rows.size()));
 }
 
 void Conveyor::compute(Cargo& cargo, plan::Chunk& chunk) {
@@ -296,7 +297,7 @@ void Conveyor::empty(Outbox& outbox) {
 void Conveyor::download(int field, const Cargo& cargo, Range rows, std::byte* to) {
   const Storage& array = *job_.fields[field];
   device_.copy(Queue::download,
-               array.copy(Way::to_host, array.dense(to), array.at(cargo.slabs[field], rows.lo), rows.size()));
+               array.copy(CopyWay::to_host, array.dense(to), array.at(cargo.slabs[field], rows.lo), rows.size()));
 }
 
 void Conveyor::stored(plan::Chunk& chunk, std::int64_t rows) {

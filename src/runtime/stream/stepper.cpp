@@ -6,7 +6,7 @@ namespace inspan::runtime {
 namespace {
 
 using device::Queue;
-using Way = device::Copy::Way;
+using CopyWay = device::Copy::Way;
 
 /// Whether a pass does the same anywhere in the interior of an axis.
 bool is_movable(const lower::Pass& pass, int axis) {
@@ -44,16 +44,16 @@ std::int64_t Stepper::findings_bytes(const Findings& blank) {
   return static_cast<std::int64_t>(2 * std::span(blank.totals).size_bytes() + std::span(blank.series).size_bytes());
 }
 
-void Stepper::move_findings(Way way, Cargo& cargo) {
+void Stepper::move_findings(CopyWay way, Cargo& cargo) {
   const auto move = [&](std::span<std::byte> host, std::size_t at) {
     std::byte* on_device = cargo.findings + at;
-    const bool up = way == Way::to_device;
+    const bool up = way == CopyWay::to_device;
     if (!host.empty())
       device_.copy(Queue::compute, {way, up ? on_device : host.data(), up ? host.data() : on_device, std::ssize(host)});
   };
   const std::span<std::byte> totals = std::as_writable_bytes(std::span(cargo.found.totals));
   move(totals, 0);
-  if (way == Way::to_device) move(totals, totals.size());
+  if (way == CopyWay::to_device) move(totals, totals.size());
   move(std::as_writable_bytes(std::span(cargo.found.series)), 2 * totals.size());
 }
 
@@ -64,7 +64,7 @@ void Stepper::take_steps(Cargo& cargo) {
   auto* totals = reinterpret_cast<ir::Accumulator*>(cargo.findings);
   displacement_ = displacement(cargo);
   cargo.found = tour_.blank;
-  move_findings(Way::to_device, cargo);
+  move_findings(CopyWay::to_device, cargo);
   int depth = 1;
   for (std::int64_t done = 0; done < steps; done += depth) {
     for (int p = 0; p < count(code_); ++p) {
@@ -87,7 +87,7 @@ void Stepper::take_steps(Cargo& cargo) {
       keep_pace();
     }
   }
-  move_findings(Way::to_host, cargo);
+  move_findings(CopyWay::to_host, cargo);
 }
 
 /// A device has to make tiles for each new place that it works in. So chunks in the interior pose as the lowest one.

@@ -10,7 +10,7 @@ namespace solvers {
 namespace {
 
 /// u' = u + dt [sum_i u_i^2 sum_(j != i) u_jj - 2 sum_(i < j) u_i u_j u_ij] / sum_i u_i^2
-Kernel record(Form form) {
+Kernel record_curvature(Form form) {
   Tracer tracer;
   const Expr u = tracer.field(form.type, Boundary::clamp);
   const Expr dt = tracer.param(form.type), least_gradient = tracer.param(form.type);
@@ -51,7 +51,7 @@ class Curvature final : public Flow {
     return {{"dt", settings.dt}, {"steps", settings.steps}};
   }
   std::vector<std::pair<std::string, Kernel>> kernels() const override {
-    return {{"curvature", recorded_once<record>(job_.form)}};
+    return {{"curvature", recorded_once<record_curvature>(job_.form)}};
   }
 
   Report run(Team& team, Patch& patch, const Settings& settings) const override {
@@ -59,7 +59,7 @@ class Curvature final : public Flow {
     const Units units = Units::of(settings.survey);
     const double least_gradient = std::max(std::pow(1e-6 * settings.survey.range() * units.scale, 2), 1e-30);
     const AnyArray u = patch.load(units);
-    const Report report = iterate(team, recorded_once<record>(job_.form), settings.steps,
+    const Report report = iterate(team, recorded_once<record_curvature>(job_.form), settings.steps,
                                   patch.arguments({u, settings.dt / area_, least_gradient}));
     patch.store(u, units);
     return report;
@@ -77,7 +77,7 @@ std::unique_ptr<Flow> curvature_flow(const Job& job) { return std::make_unique<C
 
 const Kernel& curvature_kernel(Type type, int rank) {
   using namespace solvers;
-  return recorded_once<record>(checked_form(Model::curvature, type, rank, 2));
+  return recorded_once<record_curvature>(checked_form(Model::curvature, type, rank, 2));
 }
 
 }  // namespace inspan

@@ -26,7 +26,7 @@ Kernel record_energy(Form form) {
 }
 
 /// As in ITK, the net flux is not divided by the spacing again. If it `measures`, the result's energy rides along.
-Kernel record(Form form, bool measures) {
+Kernel record_gradient(Form form, bool measures) {
   Tracer tracer;
   const Expr u = tracer.field(form.type, Boundary::clamp);
   const Expr dt = tracer.param(form.type), threshold = tracer.param(form.type);
@@ -79,7 +79,7 @@ class Gradient final : public Flow {
   }
   std::int64_t runs(const Settings& settings) const override { return (settings.steps - 1) / interval_ + 1; }
   std::vector<std::pair<std::string, Kernel>> kernels() const override {
-    return {{"gradient", recorded_once<record>(job_.form, false)}};
+    return {{"gradient", recorded_once<record_gradient>(job_.form, false)}};
   }
 
   Report run(Team& team, Patch& patch, const Settings& settings) const override {
@@ -101,7 +101,7 @@ class Gradient final : public Flow {
         to_mean = sampled_energy(settings.survey) * std::pow(settings.survey.range() * units.scale, 2) / total;
       const double threshold = 2 * settings.strength * settings.strength * to_mean * total;
       const bool measures = left > interval_ && !checkpoint.is_active();
-      report += team.run(recorded_once<record>(job_.form, measures), {.steps = std::min(left, interval_)},
+      report += team.run(recorded_once<record_gradient>(job_.form, measures), {.steps = std::min(left, interval_)},
                          patch.arguments({u, threshold > 0 ? settings.dt / job_.spacing.least : 0,
                                           std::clamp(threshold, 0x1p-70, 0x1p100)}));
       if (!measures) report.reductions.clear();
@@ -130,7 +130,7 @@ std::unique_ptr<Flow> gradient_flow(const Job& job) { return std::make_unique<Gr
 
 const Kernel& gradient_kernel(Type type, int rank) {
   using namespace solvers;
-  return recorded_once<record>(checked_form(Model::gradient, type, rank), false);
+  return recorded_once<record_gradient>(checked_form(Model::gradient, type, rank), false);
 }
 
 }  // namespace inspan

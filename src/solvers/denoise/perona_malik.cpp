@@ -23,7 +23,7 @@ Expr flux(EdgeStop edge_stop, const Expr& d, const Expr& kappa) {
   return d * square(max(fma(-0.5 * root_half * c * d, d, root_half), 0.0));
 }
 
-Kernel record(Form form, EdgeStop edge_stop) {
+Kernel record_perona_malik(Form form, EdgeStop edge_stop) {
   Tracer tracer;
   const Expr u = tracer.field(form.type, Boundary::clamp);
   const Expr kappa = tracer.param(form.type), dt = tracer.param(form.type);
@@ -79,7 +79,7 @@ class PeronaMalik final : public Flow {
  private:
   double area_ = job_.spacing.least * job_.spacing.least;
   EdgeStop edge_stop_ = job_.options.edge_stop.value_or(EdgeStop::exponential);
-  Kernel kernel_ = recorded_once<record>(job_.form, edge_stop_);
+  Kernel kernel_ = recorded_once<record_perona_malik>(job_.form, edge_stop_);
 };
 
 }  // namespace
@@ -90,7 +90,7 @@ std::unique_ptr<Flow> perona_malik_flow(const Job& job) { return std::make_uniqu
 
 const Kernel& perona_malik_kernel(Type type, int rank, EdgeStop edge_stop) {
   using namespace solvers;
-  return recorded_once<record>(checked_form(Model::perona_malik, type, rank), edge_stop);
+  return recorded_once<record_perona_malik>(checked_form(Model::perona_malik, type, rank), edge_stop);
 }
 
 }  // namespace inspan

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int side = 8, bands = SpectrumSample::bands;
 using Block = std::array<std::array<float, side>, side>;
-using Window = SpectrumSample::Window;
+using Waves = SpectrumSample::Window;
 using Energies = std::array<double, bands>;
 
 constexpr int band_of(int u, int v) { return std::clamp((u + v - 2) / 2, 0, bands - 1); }
@@ -58,8 +58,8 @@ Block waves_of(const T* corner, std::int64_t row, const Extremes& units) {
 
 /// `slice` is 0 if there is no next one. Noise does not repeat a value along a whole row or column.
 template <class T>
-Window examine(const T* corner, std::int64_t row, std::int64_t slice) {
-  Window seen;
+Waves examine(const T* corner, std::int64_t row, std::int64_t slice) {
+  Waves seen;
   for (int y = 0; y < side; ++y) {
     int along = 0, down = 0;
     for (int x = 0; x < side; ++x) {

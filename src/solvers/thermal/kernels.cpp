@@ -13,7 +13,7 @@ class Recorder {
   explicit Recorder(Type type) : type_(type) {}
 
   Expr field() { return field(type_); }
-  Expr field(Type type, Scale scale = Scale::same) { return tracer_.field(type, Boundary::constant(0), scale); }
+  Expr field(Type type, Scale scale = Scale::same) { return tracer_.field(type, inspan::Boundary::constant(0), scale); }
   Expr param() { return tracer_.param(type_); }
   Kernel finish(const std::vector<Expr>& values, const std::vector<Reduction>& reductions = {}) {
     tracer_.phase(values, reductions);

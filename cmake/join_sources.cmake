@@ -1,0 +1,28 @@
+# Compiles the sources of each folder as one, if they have the same options. Headers take most of a file's time, so this
+# halves that of a build and of clang-tidy. CMake's own unity files lie in the build folder, where ccache could not share
+# them with the wheel's build.
+function(inspan_join_sources target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    # Each format brings another library's macros.
+    if(folder STREQUAL "${PROJECT_SOURCE_DIR}/src/io")
+      continue()
+    endif()
+    get_source_file_property(options ${source} COMPILE_OPTIONS)
+    string(MD5 group "${folder} ${options}")
+    if(DEFINED first_${group})
+      list(APPEND others_${group} ${source})
+    else()
+      set(first_${group} ${source})
+      list(APPEND groups ${group})
+    endif()
+  endforeach()
+  foreach(group ${groups})
+    foreach(source ${others_${group}})
+      set_property(SOURCE ${source} PROPERTY HEADER_FILE_ONLY ON)
+      set_property(SOURCE ${first_${group}} APPEND PROPERTY COMPILE_OPTIONS -include ${source})
+    endforeach()
+  endforeach()
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
