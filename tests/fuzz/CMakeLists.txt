@@ -13,5 +13,6 @@ include(${root}/src/io/io.cmake)
 target_include_directories(inspan PRIVATE ${root}/include ${root}/src)
 target_link_libraries(inspan PRIVATE fmt::fmt)
 target_link_options(inspan PRIVATE -fsanitize=fuzzer)
-# This alone needs the engine.
-set_source_files_properties(${root}/src/io/arrays.cpp PROPERTIES HEADER_FILE_ONLY ON)
+# These need the engine.
+list(FILTER io_sources INCLUDE REGEX "/(arrays|thermal/(heat_map|vtk|writer)).cpp")
+set_source_files_properties(${io_sources} PROPERTIES HEADER_FILE_ONLY ON)

@@ -6,6 +6,7 @@
 
 #include "inspan/error.hpp"
 #include "inspan/image_store.hpp"
+#include "inspan/thermal_case.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace inspan;
@@ -13,6 +14,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string input = start + "-in" + ending, output = start + "-out" + ending;
   std::ofstream(input, std::ios::binary).write(data, static_cast<std::streamsize>(size));
   try {
+    if (ending == ".toml") return thermal::read_case(input), 0;
+    if (ending == ".csv") return thermal::read_columns(input), 0;
+    if (ending == ".flp") return thermal::read_floorplan(input), 0;
     ImageStore store = ImageStore::open(input);
     if (store.info().bytes() > 4e6 || store.buffer_bytes() > 64e6) return 0;
     Image& image = store.load();

@@ -10,7 +10,7 @@ from PIL import Image
 
 values = np.arange(2 * 2 * 3 * 4 * 5, dtype=np.uint8).reshape(2, 2, 3, 4, 5)
 colour = values.reshape(8, 10, 3)
-for ending in ("tif", "nii", "nrrd", "npy", "png", "jpg", "pgm"):
+for ending in ("tif", "nii", "nrrd", "npy", "png", "jpg", "pgm", "toml", "csv", "flp"):
     Path(ending).mkdir(exist_ok=True)
 
 calibration = {"axes": "TZCYX", "spacing": 2, "unit": "um", "Info": "text", "cf": 0, "c0": 1, "c1": 2}
@@ -46,3 +46,6 @@ exif = Image.Exif()
 exif[274] = 6
 for name in ("png/a.png", "jpg/a.jpg", "pgm/a.pgm"):
     Image.fromarray(colour[..., 0]).save(name, icc_profile=b"profile", exif=exif, dpi=(72, 72), comment="text")
+for example in (Path(__file__).parents[2] / "examples/heat").iterdir():
+    Path(example.suffix[1:].replace("ptrace", "csv"), example.name).write_bytes(example.read_bytes())
+Path("csv/sheet").write_text('Title;\r\n"t";P\r\n0;1,5\r\n2;1E+03\r\n')

@@ -156,6 +156,12 @@ def test_a_conductivity_that_follows_the_temperature(k):
     assert result.probes["middle"] == pytest.approx(optimize.brentq(lambda t: 10 * t + t * t / 4 - 1750, 0, 100), 1e-4)
 
 
+def test_a_conductivity_that_jumps():
+    boundaries = Boundary(x=0, temperature=0), Boundary("hot", x=0.1, flux=3e3)
+    result = solved(bar(*boundaries, materials=[Material("steel", "T < 50 ? 1 : 100")]))
+    assert result.boundaries["hot"].mean == pytest.approx(50 + (300 - 50) / 100, abs=1)
+
+
 @pytest.mark.parametrize(("unit", "zero"), [("C", 273.15), ("K", 0)])
 def test_radiation_into_space_in_either_unit(unit, zero):
     boundaries = Boundary(x=0, power=5000), Boundary("cold", x=0.1, emissivity=0.8, ambient=-zero)

@@ -5,7 +5,7 @@
 namespace inspan::thermal {
 namespace {
 
-constexpr int most_iterations = 2000, most_linearisations = 200;
+constexpr int most_iterations = 2000, most_linearisations = 500;
 /// A residual below this is none. Its inverse must fit float32.
 constexpr double least_watts = 1e-35;
 
@@ -80,16 +80,18 @@ void Balancer::settle(const AnyArray& x) {
     residual = found.residual > 0 ? found.residual / found.entering : 0;
     if (found.residual <= wanted) return conserve(x, found);
     if (!std::isfinite(found.residual)) break;
-    if (!linear && turn > 1 && found.residual > 0.9 * last) damping = std::max(damping * 0.7, 0.1);
+    // A conductivity that changes sharply makes the answers swing.
+    if (!linear && turn > 1)
+      damping = std::clamp(damping * (found.residual > (1 - damping / 10) * last ? 0.7 : 1.1), 0.1, 1.0);
     last = found.residual;
     if (damping < 1) combine(run_, before.emplace(network_.zeros()), {{x, 1}});
     if (std::isinf(iterate(x, 0, found.residual, {std::max(wanted / 2, linear ? 0 : found.residual / 300), 0}))) break;
-    if (before) combine(run_, x, {{x, damping}, {*before, 1 - damping}});
+    if (before && damping < 1) combine(run_, x, {{x, damping}, {*before, 1 - damping}});
   }
   throw Error(fmt::format(
       "the steady state has not converged: after {} iterations the relative residual is {:.2g}, and not {:g}{}",
       iterations, residual, model.residual,
-      linear ? "" : "; the solid may have none, as when it cannot radiate what it is given"));
+      linear ? "" : "; the solid may have none, as when it cannot radiate what it is given or k jumps"));
 }
 
 std::optional<double> Balancer::settle(const AnyArray& x, double time, double shift, const AnyArray& base,

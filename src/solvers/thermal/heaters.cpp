@@ -62,14 +62,24 @@ void Solid::heat(double time, bool steady, const Writing* into) {
         !even ? 0 : (steady && heater.mean ? *heater.mean : heater.value(time)) / (heater.in_watts ? volumes_[h] : 1);
     watts[h] = density * volumes_[h];
     if (even && into == nullptr) continue;
-    heated[h].each([&](const Cell& at) {
-      const std::int64_t i = mesh.index(at);
-      const double volume = overlap(h, at) * mesh.volume(at, mesh.marks[i]);
-      if (volume == 0) return;
-      const double power = volume * (even ? density : heater.value(time, mesh.centre(at)));
-      if (!even) watts[h] += power;
-      if (into != nullptr) into->add(i, power);
+    const auto [lo, hi] = heated[h];
+    const Layout box{3, {hi[0] - lo[0], hi[1] - lo[1], hi[2] - lo[2]}};
+    std::vector<double> powers(box.bands());
+    in_parallel(box.bands(), [&](std::int64_t band) {
+      const Function value = heater.value;
+      double all = 0;
+      box.in_band(band, [&](const Cell& within, std::int64_t) {
+        const Cell at{lo[0] + within[0], lo[1] + within[1], lo[2] + within[2]};
+        const std::int64_t i = mesh.index(at);
+        const double volume = overlap(h, at) * mesh.volume(at, mesh.marks[i]);
+        if (volume == 0) return;
+        const double power = volume * (even ? density : value(time, mesh.centre(at)));
+        all += power;
+        if (into != nullptr) into->add(i, power);
+      });
+      powers[band] = all;
     });
+    if (!even) watts[h] = std::ranges::fold_left(powers, 0.0, std::plus());
   }
 }
 
