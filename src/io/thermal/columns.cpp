@@ -63,8 +63,11 @@ class Sheet {
   }
 
  private:
+  /// A spreadsheet's errors, such as #DIV/0! and #N/A, are no comments.
   static bool says_something(std::string_view line) {
-    return line.find_first_not_of(" \t,;\"") != std::string_view::npos && !line.starts_with('#');
+    const std::string_view first = line.substr(0, line.find_first_of(" \t,;"));
+    if (line.starts_with('#')) return first.ends_with('!') || first.ends_with('?') || first == "#N/A";
+    return line.find_first_not_of(" \t,;\"") != std::string_view::npos;
   }
 
   Words split(std::string_view line) const {
@@ -112,6 +115,8 @@ Columns read_columns(const std::filesystem::path& path) {
       above.push_back(words);
       continue;
     }
+    // Remarks may follow the numbers.
+    while (row.size() > 1 && words.size() > row.size() && !sheet.number(words.back())) words.pop_back();
     if (row.size() < words.size())
       sheet.refuse(fmt::format("'{}' is not a number", *std::ranges::find_if(words, [&](const std::string& word) {
                                  return !sheet.number(word);
@@ -124,7 +129,8 @@ Columns read_columns(const std::filesystem::path& path) {
     sheet.refuse("it has no row of numbers with commas, semicolons, tabs or spaces between them");
   sheet.finish();
   for (const Words& words : above) {
-    if (words.size() == columns.rows[0].size()) columns.names = words;
+    if (words.size() >= columns.rows[0].size())
+      columns.names.assign_range(std::span(words).first(columns.rows[0].size()));
   }
   return columns;
 }

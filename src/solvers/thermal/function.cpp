@@ -85,11 +85,16 @@ void Function::read_table(Rule& rule, const Table& table) {
     if (width < 2) refuse(origin, "file", "{} has one column, and a table needs two", table.file.string());
     if (table.column.empty() && width > 2)
       refuse(origin, "file", "{} has {} columns; name one with column = \"...\"", table.file.string(), width);
-    const std::size_t column = table.column.empty() ? 1 : place_of(table.column, columns.names);
+    const auto is_key = [&](const std::string& name) {
+      return place_of(name.substr(0, 4), {rule.variables == "t" ? "time" : "temp"}) == 0;
+    };
+    const auto named = std::ranges::find_if(columns.names, is_key);
+    const std::size_t key = named == columns.names.end() ? 0 : named - columns.names.begin();
+    const std::size_t column = table.column.empty() ? 1 - key : place_of(table.column, columns.names);
     if (!table.column.empty() && column == columns.names.size())
       refuse(origin, "column", "{} has no column '{}'{}", table.file.string(), table.column,
              nearest_name(table.column, columns.names));
-    for (const auto& row : columns.rows) rule.knots.push_back(row[0]), rule.values.push_back(row[column]);
+    for (const auto& row : columns.rows) rule.knots.push_back(row[key]), rule.values.push_back(row[column]);
   }
   if (rule.knots.size() != rule.values.size())
     refuse(origin, "values", "the table has {} values at {} points", rule.values.size(), rule.knots.size());
