@@ -21,6 +21,7 @@ import inspan
 from inspan.thermal import Boundary, Case, Grid, Labels, Material, Part, Source, Time, read_case, solve
 
 CHIP = Path(__file__).parents[1] / "examples/heat/chip.toml"
+TRANSIENT_SHAPES = [(128, 128), (512, 512), (64, 64, 64)]
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -130,7 +131,7 @@ def exact(shape: tuple[int, ...], end: float) -> Any:
 
 
 def by_pde(shape: tuple[int, ...], end: float) -> Callable[[], Any]:
-    """Euler's steps at the stable limit, which was its fastest way, compiled before the clock starts."""
+    """Euler's steps at the stable limit. It compiles them afresh in each process."""
     import pde
 
     grid = pde.CartesianGrid([(0, 1)] * len(shape), shape)
@@ -164,7 +165,8 @@ def by_fipy(shape: tuple[int, ...], end: float, steps: int) -> Any:
 
 def transient(team: inspan.Team) -> None:
     print("| Grid | Solver | Time | Error over the rise | Ratio |")
-    for shape, end in (((128, 128), 0.05), ((512, 512), 0.05), ((96, 96, 96), 0.05)):
+    end = 0.05
+    for shape in TRANSIENT_SHAPES:
         wanted = exact(shape, end)
         case = Case(
             temperature_unit="C",
@@ -176,7 +178,9 @@ def transient(team: inspan.Team) -> None:
             time=Time(end, 0, every=end, tolerance=1e-3 * wanted.max()),
         )
         ours, result = min((timed(partial(solve, case, team=team)) for _ in range(2)), key=lambda pair: pair[0])
-        runs = {"Inspan": (ours, result.temperature), "py-pde": timed(by_pde(shape, end))}
+        compiling, stepper = timed(partial(by_pde, shape, end))
+        runs = {"Inspan": (ours, result.temperature), "py-pde": timed(stepper)}
+        runs["py-pde, with its compiler"] = compiling + runs["py-pde"][0], runs["py-pde"][1]
         for steps in (8, 16, 32, 64):
             runs["FiPy"] = timed(partial(by_fipy, shape, end, steps))
             if abs(runs["FiPy"][1] - wanted).max() < 1e-3 * wanted.max() or runs["FiPy"][0] > 30 * ours:

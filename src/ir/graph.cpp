@@ -155,18 +155,22 @@ Id Graph::fold_shift(const Node& node) {
 }
 
 std::vector<Id> Graph::reachable(const std::vector<Id>& roots, const std::function<bool(Id)>& is_leaf) const {
-  std::vector<bool> seen(nodes_.size());
+  std::vector<char> seen(nodes_.size());
   std::vector<Id> found;
   const auto visit = [&](Id id) {
-    if (!seen[id]) found.push_back(id);
-    seen[id] = true;
+    if (std::exchange(seen[id], 1) == 0) found.push_back(id);
   };
   std::for_each(roots.begin(), roots.end(), visit);
   for (std::size_t next = 0; next < found.size(); ++next) {
     if (is_leaf && is_leaf(found[next])) continue;
     for (const Id operand : nodes_[found[next]].operands()) visit(operand);
   }
-  std::sort(found.begin(), found.end());
+  if (16 * found.size() < seen.size()) return std::ranges::sort(found), found;
+  // Much of the graph, which is quicker to list than to sort.
+  found.clear();
+  for (Id id = 0; id < size(); ++id) {
+    if (seen[id] != 0) found.push_back(id);
+  }
   return found;
 }
 

@@ -92,7 +92,7 @@ std::pair<int, int> cost(const Pass& pass, const std::vector<Tap>& taps, const s
     bytes[tap.source] = std::max(bytes[tap.source], age(lag, tap) * size_of(pass.stages[tap.source].type));
   }
   int spread = 0;
-  for (const int one : lag) spread += *std::max_element(lag.begin(), lag.end()) - one;
+  for (const int latest = lag.empty() ? 0 : std::ranges::max(lag); const int one : lag) spread += latest - one;
   return {std::accumulate(bytes.begin(), bytes.end(), 0), spread};
 }
 
