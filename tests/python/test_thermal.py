@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from command import DATA, ROOT, report
-from scipy import optimize, sparse, special
+from scipy import ndimage, optimize, sparse, special
 from scipy.sparse.linalg import spsolve
 
 import inspan
@@ -280,6 +280,20 @@ def test_iterations_do_not_grow_with_the_grid():
         return solved(problem).report.parameters["iterations"]
 
     assert iterations(64) < min(1.5 * iterations(24), 25)
+
+
+def test_separate_grains_do_not_stall_the_iterations():
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(48, 48, 48)), 2)
+    parts, materials = (
+        [Part("", "foam", label=0), Part("", "metal", label=1)],
+        [Material("foam", 0.04), Material("metal", 400)],
+    )
+    problem = case(parts, ends(48), materials, labels=Labels(cells=noise > np.quantile(noise, 0.9), spacing=1))
+    result = solved(problem)
+    assert result.report.parameters["iterations"] < 80
+    assert result.boundaries["low"].flow == pytest.approx(
+        solved(replace(problem, residual=1e-11)).boundaries["low"].flow
+    )
 
 
 @pytest.mark.parametrize("time", [None, Time(0.01, "steady", every=0.01), Time(1e3, 35, every=1e3, tolerance=1)])

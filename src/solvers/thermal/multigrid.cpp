@@ -21,7 +21,8 @@ void narrow(const Layout& grid, const AnyArray& from, double unit, AnyArray& to)
 
 }  // namespace
 
-Multigrid::Multigrid(const Network& network, const Multigrid* like) {
+Multigrid::Multigrid(const Network& network, const Multigrid* like, std::shared_ptr<const Grains> grains)
+    : grains_(std::move(grains)) {
   const Layout& grid = network.layout;
   for (const AnyArray& array : network.conductances) unit_ = std::max(unit_, largest(grid, array));
   if (unit_ == 0) unit_ = std::max(largest(grid, network.leak), 1e-30);
@@ -30,6 +31,7 @@ Multigrid::Multigrid(const Network& network, const Multigrid* like) {
   narrow(grid, network.leak, unit_, top.leak);
   if (network.capacity && top.capacity)
     narrow(grid, *network.capacity, capacity_unit_ = largest(grid, *network.capacity), *top.capacity);
+  if (grains_) grains_->soften(top);
   levels_.push_back({top});
   while (!Elimination::suits(levels_.back().network.layout)) {
     Level& fine = levels_.back();
@@ -58,6 +60,13 @@ void Multigrid::link(Level& level) {
   }
   level.children = std::vector<Indices>(children.begin(), children.end());
   level.parents = Indices(parents);
+}
+
+std::vector<double> Multigrid::cycle(Runner& run, double shift) {
+  if (grains_) grains_->even_out(input());
+  std::vector<double> found = cycle(run, 0, shift);
+  if (grains_) grains_->even_out(output());
+  return found;
 }
 
 std::vector<double> Multigrid::cycle(Runner& run, std::size_t depth, double shift) {

@@ -2,6 +2,7 @@
 
 #include "solvers/thermal/coarsening.hpp"
 #include "solvers/thermal/elimination.hpp"
+#include "solvers/thermal/grains.hpp"
 #include "solvers/thermal/kernels.hpp"
 
 namespace inspan::thermal {
@@ -9,8 +10,8 @@ namespace inspan::thermal {
 /// An approximate, symmetric inverse of a network, in float32: one V-cycle.
 class Multigrid {
  public:
-  /// It merges the same cells as `like` does, if that is given.
-  explicit Multigrid(const Network& network, const Multigrid* like = nullptr);
+  /// It merges the same cells as `like` does, if that is given. With grains it serves only a shift of 0.
+  Multigrid(const Network& network, const Multigrid* like, std::shared_ptr<const Grains> grains);
 
   const Array<float>& input() const { return levels_[0].r; }
   /// The answer, times unit().
@@ -18,8 +19,8 @@ class Multigrid {
   /// Conductances are counted in this, so that they fit float32 at any scale.
   double unit() const { return unit_; }
 
-  /// Returns the sum of input * output, and the largest |output|.
-  std::vector<double> cycle(Runner& run, double shift) { return cycle(run, 0, shift); }
+  /// Returns the sum of input * output, and about the largest |output|. It may change the input.
+  std::vector<double> cycle(Runner& run, double shift);
 
  private:
   struct Level {
@@ -33,6 +34,7 @@ class Multigrid {
   static void link(Level& level);
   std::vector<double> cycle(Runner& run, std::size_t depth, double shift);
 
+  std::shared_ptr<const Grains> grains_;
   double unit_ = 0;
   double capacity_unit_ = 1;
   std::vector<Level> levels_;
