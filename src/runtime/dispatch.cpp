@@ -16,6 +16,7 @@ constexpr double worth_compiling_seconds = 0.06;
 /// The interpreter has loops for products too, and their kernels take seconds to compile.
 constexpr double worth_compiling_products_seconds = 8;
 constexpr double worth_a_started_accelerator_seconds = 0.03;
+constexpr double worth_a_launch_seconds = 1e-4;
 /// For the buffers through which rows and halos leave a GPU.
 constexpr double pinning_seconds = 0.04;
 
@@ -95,6 +96,8 @@ void call_for_help(Crew& crew, Step& step, const Stretch& stretch) {
   const double enough = started ? worth_a_started_accelerator_seconds : worth_an_accelerator_seconds;
   const Readiness readiness = survey(crew, step, stretch);
   if (step.seconds + seconds_ahead(readiness, stretch) <= enough) return;
+  // However many such runs a job has, each would only wait for a GPU.
+  if (step.members[0].seconds(internal_extent(stretch.shape), stretch.steps, true) < worth_a_launch_seconds) return;
   // The CPU's own compiled code is nearer than a GPU, so it is the one to beat.
   const auto compiled_seconds = [&] {
     return step.members[0].seconds(internal_extent(stretch.shape), stretch.steps, true) * stretch.horizon /
