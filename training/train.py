@@ -21,7 +21,7 @@ WEIGHTS = Path(__file__).resolve().parents[1] / "src/solvers/denoise/learned"
 # Each has its form, and its iterations.
 SETS = {
     "grey": (Form(rank=2, colours=1, side=3, filters=36, steps=8), 60_000),
-    "grey-best": (Form(rank=2, colours=1, side=3, filters=72, steps=12), 30_000),
+    "grey-best": (Form(rank=2, colours=1, side=3, filters=72, steps=12), 60_000),
     "colour": (Form(rank=2, colours=3, side=3, filters=60, steps=6), 8_000),
     "volume": (Form(rank=3, colours=1, side=2, filters=60, steps=10), 8_000),
 }
@@ -48,19 +48,26 @@ def errors(model: Diffusion, clean: Tensor, noisy: Tensor, correlation: Tensor) 
     return (model(noisy, correlation) - clean).square().transpose(0, 1).flatten(1).mean(1)
 
 
-def train(form: Form, iterations: int, seed: int, device: str, rate: float = RATE) -> Diffusion:
+def train(form: Form, iterations: int, seed: int, device: str, checkpoint: Path | None) -> Diffusion:
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     pictures = collection(random, form.rank, form.colours, 64)
     kept = [[part.to(device) for part in batch(random, pictures, form, 0)] for _ in range(48)]
     model = Diffusion(form).to(device)
     optimiser, start = Optimiser(model.parameters()), time.monotonic()
-    for done in range(1, iterations + 1):
+    taken = 0
+    if checkpoint and checkpoint.exists():
+        taken, model, optimiser, random = torch.load(checkpoint, weights_only=False)
+    for done in range(taken + 1, iterations + 1):
         clean, noisy, weight, correlation = (part.to(device) for part in batch(random, pictures, form, 0.2))
         # The root is between the mean error, which busy patches would rule, and the mean of its decibels.
         (errors(model, clean, noisy, correlation) * weight + 0.005).sqrt().mean().backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 0.5)
-        optimiser.step(rate * min(done / 100, 1.002 - done / iterations))
+        optimiser.step(RATE * min(done / 100, 1.002 - done / iterations))
+        if checkpoint and done % 500 == 0:
+            draft = checkpoint.with_suffix(".draft")
+            torch.save((done, model, optimiser, random), draft)
+            draft.replace(checkpoint)
         if done % (iterations // 4) == 0:
             with torch.no_grad():
                 gain = -10 * torch.cat([errors(model, a, b, c) for a, b, _, c in kept]).log10().mean()
@@ -85,12 +92,13 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cpu", help="PyTorch's name for it; one core of a CPU gives equal bits")
     parser.add_argument("--folder", type=Path, default=WEIGHTS)
+    parser.add_argument("--checkpoint", type=Path, help="keeps the progress, and goes on from it; it is a pickle")
     given = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     form, iterations = SETS[given.name]
     print(f"{form}: {form.operations():.0f} operations a pixel")
-    save(train(form, iterations, given.seed, given.device), given.folder / f"{given.name}.weights")
+    save(train(form, iterations, given.seed, given.device, given.checkpoint), given.folder / f"{given.name}.weights")
 
 
 if __name__ == "__main__":
