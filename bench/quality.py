@@ -47,7 +47,7 @@ def read(*patterns: str) -> list[Any]:
 
 def rows() -> Iterator[tuple[str, list[Any], Spoil]]:
     grey, colour = read("set12/*.png"), read("kodak/*.png")
-    # Scans have noise of their own, which these have little of beside what is added.
+    # Scans have noise of their own, which counts as part of the picture.
     scans = read("nifti/anatomical.nii", "microscopy/mini-t1-head.tif")
     scans.append(read("nrrd/brain1_image.nrrd")[0][:, 64:192, 64:192])
     scans = [255 * (scan / np.percentile(scan, 99.9)).clip(0, 1) for scan in scans]
