@@ -96,14 +96,12 @@ void call_for_help(Crew& crew, Step& step, const Stretch& stretch) {
   const double enough = started ? worth_a_started_accelerator_seconds : worth_an_accelerator_seconds;
   const Readiness readiness = survey(crew, step, stretch);
   if (step.seconds + seconds_ahead(readiness, stretch) <= enough) return;
+  const double compiled_run = step.members[0].seconds(internal_extent(stretch.shape), stretch.steps, true);
   // However many such runs a job has, each would only wait for a GPU.
-  if (step.members[0].seconds(internal_extent(stretch.shape), stretch.steps, true) < worth_a_launch_seconds) return;
+  if (compiled_run < worth_a_launch_seconds) return;
   // The CPU's own compiled code is nearer than a GPU, so it is the one to beat.
-  const auto compiled_seconds = [&] {
-    return step.members[0].seconds(internal_extent(stretch.shape), stretch.steps, true) * stretch.horizon /
-           static_cast<double>(stretch.steps);
-  };
-  if (!will_compile(crew, step, readiness, 0) || compiled_seconds() > enough) crew.call_accelerators(started);
+  const double compiled_job = compiled_run * stretch.horizon / static_cast<double>(stretch.steps);
+  if (!will_compile(crew, step, readiness, 0) || compiled_job > enough) crew.call_accelerators(started);
 }
 
 Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait) {

@@ -20,7 +20,7 @@ Balancer::Balancer(Runner& run, Solid& solid)
       q_(network_.zeros()) {}
 
 void Balancer::update(const AnyArray& x, double time, bool steady) {
-  if (!steady && grainy_) multigrid_.reset();
+  if (!steady && multigrid_ && multigrid_->has_grains()) multigrid_.reset();
   // An older network's multigrid still serves, until the iterations show that it does not.
   stale_ += solid_.update(time, x, steady) ? 1 : 0;
   if (multigrid_ && (stale_ == 0 || (!steady && stale_ < 12))) return;
@@ -28,8 +28,8 @@ void Balancer::update(const AnyArray& x, double time, bool steady) {
   constexpr std::size_t many = 16;
   const bool may_be_grainy = steady && (solid_.model.voxels || solid_.model.pieces.size() > many);
   const auto grains = may_be_grainy ? std::make_shared<Grains>(solid_.mesh, network_) : nullptr;
-  grainy_ = grains && grains->size() > many;
-  multigrid_ = Multigrid(network_, multigrid_ ? &*multigrid_ : nullptr, grainy_ ? grains : nullptr);
+  multigrid_ =
+      Multigrid(network_, multigrid_ ? &*multigrid_ : nullptr, grains && grains->size() > many ? grains : nullptr);
   stale_ = 0;
 }
 

@@ -47,7 +47,6 @@ class Balancer {
   AnyArray r_, p_, q_;
   double scale_ = 1;  ///< From r to the multigrid's input.
   int stale_ = 0;     ///< Changes of the network since the multigrid was made.
-  bool grainy_ = false;
 };
 
 }  // namespace inspan::thermal

@@ -18,6 +18,7 @@ class Multigrid {
   const Array<float>& output() const { return levels_[0].out; }
   /// Conductances are counted in this, so that they fit float32 at any scale.
   double unit() const { return unit_; }
+  bool has_grains() const { return grains_ != nullptr; }
 
   /// Returns the sum of input * output, and about the largest |output|. It may change the input.
   std::vector<double> cycle(Runner& run, double shift);
