@@ -1,6 +1,7 @@
 """Times each denoising model beside the program that defined it, from array to array with matching settings.
 
-usage: denoising.py [cpu | cuda | learned] [MODEL...]
+usage: denoising.py [cpu | cuda] [MODEL...]
+       denoising.py learned [DEVICE...]
 """
 
 from __future__ import annotations
@@ -54,31 +55,36 @@ def cuda_peers() -> Iterator[tuple[str, str, Peer]]:
         yield model, "torch.compile", compiled(model)
 
 
-def ours(image: Any, model: Any, team: inspan.Team, reports: list[inspan.Report], steps: int) -> None:
-    reports.append(inspan.denoise(image, model, steps=steps, team=team, return_report=True, **SETTINGS[model])[1])
+def ours(image: Any, model: Any, team: inspan.Team, reports: list[inspan.Report], **settings: Any) -> None:
+    reports.append(inspan.denoise(image, model, team=team, return_report=True, **settings)[1])
 
 
-def learned() -> None:
+def learned(devices: tuple[str, ...]) -> None:
     """In megapixels a second, with no settings."""
-    import bm3d
-
     random = np.random.default_rng(0)
-    cases: list[Any] = [(shape, "fast") for shape in ((512, 512), (3000, 4000), (2000, 2000, 3), (200, 256, 256))]
-    cases.append(((2000, 2000), "best"))
-    for shape, quality in cases:
-        image = random.normal(100, 25, shape).astype(np.float32)
+    large = "cuda:0" in devices
+    shapes = [(512, 512), (3000, 4000), (2000, 2000, 3), (200, 256, 256)] + large * [(8192, 8192), (400, 400, 400)]
+    cases: list[Any] = [(shape, "fast") for shape in shapes]
+    for shape, quality in [*cases, ((2000, 2000), "best")]:
+        image = 100 + 25 * random.standard_normal(shape, np.float32)
         pixels = image.size // (3 if shape[-1] == 3 else 1)
-        for devices in ("cpu", "interpreter"):
-            run = partial(
-                inspan.denoise, image, "learned", quality=quality, team=inspan.Team(devices, wait_for_compiler=True)
-            )
-            print(f"learned, {quality}, {shape}, {devices}: {1e3 * rate(run, pixels, 3):.3g}", flush=True)
-    print(f"bm3d, (512, 512): {1e3 * rate(partial(bm3d.bm3d, random.normal(100, 25, (512, 512)), 25), 512**2, 2):.3g}")
+        for device in devices:
+            reports: list[inspan.Report] = []
+            team = inspan.Team(device, wait_for_compiler=True)
+            whole = rate(partial(ours, image, "learned", team, reports, quality=quality), pixels, 3)
+            alone = 1e-6 * pixels / min(report.devices[0].compute_seconds for report in reports)
+            print(f"learned, {quality}, {shape}, {device}: {1e3 * whole:.4g}, its steps alone {alone:.4g}", flush=True)
+    if not large:
+        import bm3d
+
+        print(
+            f"bm3d, (512, 512): {1e3 * rate(partial(bm3d.bm3d, random.normal(100, 25, (512, 512)), 25), 512**2, 2):.3g}"
+        )
 
 
 def main(kind: str = "cpu", *models: str) -> None:
     if kind == "learned":
-        return learned()
+        return learned(models or ("cpu", "interpreter"))
     on_cpu = kind == "cpu"
     team = inspan.Team("cpu" if on_cpu else "cuda:0", wait_for_compiler=True)
     print("| Model | Shape | Inspan, whole call | Its runs alone | Peer | Its rate | Ratio |")
@@ -89,7 +95,9 @@ def main(kind: str = "cpu", *models: str) -> None:
             image = np.random.default_rng(0).random(shape, dtype=np.float32)
             reports: list[inspan.Report] = []
             steps, their_steps = (STEPS, STEPS // 5) if on_cpu else (20 * STEPS, 20 * STEPS)
-            whole = rate(partial(ours, image, model, team, reports, steps), image.size * steps, 5)
+            whole = rate(
+                partial(ours, image, model, team, reports, steps=steps, **SETTINGS[model]), image.size * steps, 3
+            )
             alone = max(report.gcells_per_s for report in reports)
             theirs = rate(partial(peer, image, their_steps), image.size * their_steps, 2)
             sides = "x".join(map(str, shape))

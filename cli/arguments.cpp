@@ -234,6 +234,14 @@ void declare_denoise(CLI::App& app, DenoiseCommand& denoise) {
   declare_job(app, denoise.job, "The result; a folder if there are several inputs");
 }
 
+void declare_dc(CLI::App& app, DcCommand& dc) {
+  app.add_option("NETLIST", dc.file, "Resistors and sources, in SPICE's format")->type_name("FILE")->required();
+  declare_job(app, dc.job, "A line for each node, with its voltage");
+  for (const char* unused : {"--overwrite", "--explain", "--resume", "--checkpoint-every", "--checkpoint", "--memory",
+                             "--scratch", "--fpga-binary", "--precision", "--tune"})
+    app.remove_option(app.get_option(unused));
+}
+
 Flags declare_emit(CLI::App& app, EmitCommand& emit) {
   EmitOptions& options = emit.options;
   Flags flags(app, "Options");
@@ -278,6 +286,8 @@ Command parse_arguments(int argc, const char* const* argv) {
   declare_heat(*app.add_subcommand("heat", "Solve a case of heat conduction, or diffuse heat on a bare grid"), heat,
                problem);
   declare_denoise(*app.add_subcommand("denoise", "Remove noise from pictures or volumes"), denoise);
+  DcCommand dc;
+  declare_dc(*app.add_subcommand("dc", "Find the voltages in a power grid"), dc);
   EmitCommand emit;
   CLI::App& emitter =
       *app.add_subcommand("emit", "Write a solver's source, as for an FPGA's compiler")->require_subcommand(1);
@@ -299,8 +309,9 @@ Command parse_arguments(int argc, const char* const* argv) {
   if (app.got_subcommand("bench")) return bench;
   if (app.got_subcommand("heat")) return checked(*app.get_subcommand("heat"), heat, problem);
   if (app.got_subcommand("denoise")) return denoise;
+  if (app.got_subcommand("dc")) return dc;
   if (app.got_subcommand("emit")) return checked(emitter, emit);
-  throw InputError("give a command: devices, bench, heat, denoise or emit; see --help");
+  throw InputError("give a command: devices, bench, heat, denoise, dc or emit; see --help");
 }
 
 }  // namespace inspan::cli

@@ -63,6 +63,11 @@ struct DenoiseCommand {
   DenoiseOptions options;
 };
 
+struct DcCommand {
+  JobFlags job;
+  Path file;
+};
+
 struct EmitCommand {
   bool heat = false;  ///< Or else denoising.
   EmitOptions options;
@@ -79,8 +84,8 @@ struct TextCommand {
   std::string text;
 };
 
-using Command =
-    std::variant<TextCommand, DevicesCommand, BenchCommand, HeatCommand, CaseCommand, DenoiseCommand, EmitCommand>;
+using Command = std::variant<TextCommand, DevicesCommand, BenchCommand, HeatCommand, CaseCommand, DenoiseCommand,
+                             DcCommand, EmitCommand>;
 
 /// Throws InputError at bad usage.
 Command parse_arguments(int argc, const char* const* argv);

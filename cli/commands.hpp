@@ -12,6 +12,7 @@ void run(const BenchCommand& command);
 void run(const HeatCommand& command);
 void run(const CaseCommand& command);
 void run(const DenoiseCommand& command);
+void run(const DcCommand& command);
 void run(const EmitCommand& command);
 
 }  // namespace inspan::cli

@@ -88,7 +88,8 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
 
   const OutputFolder outputs(folder);
   for (const Item& item : items) {
-    if (!item.output.empty()) require_writable(item.output, solver.result(item));
+    if (item.output.empty()) continue;
+    solver.result ? require_writable(item.output, solver.result(item)) : OutputFile::require_creatable(item.output);
   }
   for (const Path& path : {flags.report, flags.trace}) {
     if (!path.empty()) OutputFile::require_creatable(path);

@@ -10,7 +10,7 @@ namespace inspan::cli {
 struct Solver {
   /// Throws InputError at a bad setting, or an item that cannot fit in memory.
   std::function<Plan(Team&, const Item&)> explain;
-  /// The shape and type of the item's output.
+  /// The shape and type of the item's output, if that is an image.
   std::function<ImageInfo(const Item&)> result;
   /// Reads, computes and writes.
   std::function<Report(Team&, const Item&, const Checkpoint&)> solve;

@@ -4,6 +4,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
 target_sources(inspan PRIVATE ${engine_sources})
 target_include_directories(inspan SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${OPENCL_INCLUDE_DIR})
-# The interpreter's loops and the exact sum are the only host code that has to vectorise.
-set_source_files_properties(src/ir/evaluate.cpp src/ir/accumulator.cpp src/device/interpreter/multiply.cpp PROPERTIES
+# The interpreter's loops, the exact sum and the scan are the only host code that has to vectorise.
+set_source_files_properties(src/ir/evaluate.cpp src/ir/accumulator.cpp src/device/interpreter/multiply.cpp
+  src/device/cpu/map/scan.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-trapping-math;-fopenmp-simd")

@@ -37,7 +37,7 @@ if(NOT INSPAN_SANITIZE)
     COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 ${simulated}/libnvrtc.so.12)
   add_run(simulated_gpu properties *OnGpu* LD_LIBRARY_PATH=${simulated} INSPAN_TEST_SEEDS=16)
   add_run(simulated_gpu_models solvers *Tv*/Cuda:*Masked*/Cuda:*Learned*/Cuda LD_LIBRARY_PATH=${simulated})
-  add_run(simulated_gpu_streams engine On/Streams.*cuda*:On/Products.*/cuda0:On/Indexing.*/*cuda* LD_LIBRARY_PATH=${simulated})
+  add_run(simulated_gpu_streams engine On/Streams.*cuda*:On/Products.*/cuda0:On/Indexing.*/*cuda*:On/Maps.*cuda*:On/Workloads.*cuda* LD_LIBRARY_PATH=${simulated})
 
   # The drivers' compilers are slow, so these take a seed for each way of working.
   add_run(opencl properties *OnOpenCl* INSPAN_TEST_SEEDS=5)

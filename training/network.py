@@ -12,17 +12,21 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True)
 class Form:
-    """The grid is cut into cells of two pixels a side. A filter covers `side` cells on each axis."""
+    """The grid is cut into cells of two pixels a side. A filter covers `side` cells on each axis.
+
+    The `hidden` colours follow the picture's. They start at zero, and are for the steps to pass things on in.
+    """
 
     rank: int
     colours: int
     side: int
     filters: int
     steps: int
+    hidden: int = 0
 
     @property
     def phases(self) -> int:
-        return self.colours * 2**self.rank
+        return (self.colours + self.hidden) * 2**self.rank
 
     @property
     def offsets(self) -> list[tuple[int, ...]]:
@@ -39,7 +43,7 @@ class Form:
             [
                 [colour, *(2 * cell + pixel for cell, pixel in zip(offset, corner, strict=True))]
                 for offset in self.offsets
-                for colour in range(self.colours)
+                for colour in range(self.colours + self.hidden)
                 for corner in corners
             ]
         )
@@ -62,7 +66,7 @@ def cosines(form: Form) -> Tensor:
     waves = [wave for wave in itertools.product(*map(range, extents)) if any(wave[1:])]
     waves.sort(key=lambda wave: math.hypot(*wave[1:]) * (1.6 if wave[0] else 1))
     bank = torch.cos(math.pi * torch.tensor(waves)[:, None] * (places + 0.5) / torch.tensor(extents)).prod(2)
-    return nn.functional.normalize(bank, dim=1)[torch.arange(form.filters) % len(bank)]
+    return nn.functional.normalize(bank * (places[:, 0] < form.colours), dim=1)[torch.arange(form.filters) % len(bank)]
 
 
 def window(padded: Tensor, offset: tuple[int, ...], less: int) -> Tensor:
@@ -129,16 +133,17 @@ class Diffusion(nn.Module):
         self.gains = nn.Parameter(torch.tensor([0.3, 0])[:, None, None].repeat(steps, 1, 2, filters))
         self.pull = nn.Parameter(torch.tensor([0.05, 0]).repeat(steps, 1))
         self.register_buffer("places", form.places())
+        self.register_buffer("seen", self.places[:, 0] < form.colours)
 
     def filters(self) -> tuple[Tensor, Tensor]:
         """With no mean in any colour, so that a step neither sees the brightness nor shifts it."""
         alike = (self.places[:, None, 0] == self.places[None, :, 0]).float()
-        centre = torch.eye(self.form.taps, device=alike.device) - alike / alike.sum(0)
+        centre = torch.eye(self.form.taps, device=alike.device) - self.seen * alike / alike.sum(0)
         return self.analysis @ centre, self.synthesis @ centre / len(self.form.offsets)
 
     def noise_gains(self, analysis: Tensor, correlation: Tensor) -> Tensor:
         """Each filter's variance under noise with this correlation between neighbours, over that under white noise."""
-        apart = self.places[:, None] - self.places[None]
+        analysis, apart = analysis * self.seen, self.places[:, None] - self.places[None]
         covariance = (apart[..., 0] == 0) * (correlation ** (apart[..., 1:] ** 2)).prod(2)
         return 0.99 * ((analysis @ covariance) * analysis).sum(2) / (analysis**2).sum(2) + 0.01
 
@@ -150,11 +155,12 @@ class Diffusion(nn.Module):
         condition = torch.stack([torch.ones_like(correlation[0]), correlation.mean()])
         gains, pull = torch.einsum("i,tijk->tjk", condition, self.gains)[..., None], self.pull @ condition
         mix = self.mix**2 * weights
-        u = f
+        own = len(f)
+        u = f = torch.cat([f, f.new_zeros(form.phases - own, *f.shape[1:])])
         for t in range(form.steps):
             x = Transposed.apply(nn.functional.pad(u, (margin,) * 2 * form.rank, "replicate"), form, True)
             z = analysis[t] @ x.view(form.taps, -1)
             y = synthesis[t].T @ Shrinkage.apply(z, mix[t], *gains[t])
             change = window(Transposed.apply(y.view(x.shape), form, False), (margin,) * form.rank, 2 * margin)
             u = torch.lerp(u, f, pull[t]) - change
-        return u
+        return u[:own]

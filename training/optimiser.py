@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-MEMORY, LONG_MEMORY, TURN_EVERY = 0.93, 0.99, 40
+MEMORY, LONG_MEMORY = 0.93, 0.99
 
 
 class Moments:
@@ -21,13 +21,13 @@ class Moments:
         ]
         self.spreads = [torch.zeros_like(basis) for basis in self.bases]
 
-    def step(self, rate: float, count: int) -> None:
+    def step(self, rate: float, count: int, turns: bool) -> None:
         gradient = self.parameter.grad
         self.mean.lerp_(gradient, 1 - MEMORY)
         self.spreads[0].lerp_(gradient @ gradient.mT, 1 - LONG_MEMORY)
         self.spreads[1].lerp_(gradient.mT @ gradient, 1 - LONG_MEMORY)
-        if count % TURN_EVERY == 0:
-            old, self.bases = self.bases, [torch.linalg.eigh(spread.double())[1].float() for spread in self.spreads]
+        if turns:
+            old, self.bases = self.bases, [torch.linalg.eigh(one.cpu().double())[1].to(one) for one in self.spreads]
             self.square = (self.bases[0].mT @ old[0]) ** 2 @ self.square @ (old[1].mT @ self.bases[1]) ** 2
         left, right = self.bases
         self.square.lerp_((left.mT @ gradient @ right) ** 2, 1 - LONG_MEMORY)
@@ -41,8 +41,8 @@ class Optimiser:
         self.count = 0
 
     @torch.no_grad()
-    def step(self, rate: float) -> None:
+    def step(self, rate: float, turn_every: int) -> None:
         self.count += 1
         for moments in self.all:
-            moments.step(rate, self.count)
+            moments.step(rate, self.count, self.count % turn_every == 0)
             moments.parameter.grad = None

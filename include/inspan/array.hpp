@@ -22,6 +22,10 @@ class AnyArray {
   /// The caller's own C-ordered memory, which must outlive the array. Each run reads it and leaves its result there.
   static AnyArray borrow(Type type, void* cells, Shape shape);
 
+  /// The same for cells that do not change while the array lasts, so that devices may keep their copies. It is
+  /// read-only.
+  static AnyArray view(Type type, const void* cells, Shape shape);
+
   /// An array that need not fit in memory. Runs stream it, and keep its new values in a scratch file unless they go
   /// to a sink. The source must work until then. read_bytes() and write_bytes() load all of it, for good.
   static AnyArray from_rows(Type type, Shape shape, RowSource source);
@@ -30,6 +34,7 @@ class AnyArray {
   const Shape& shape() const;
   std::int64_t size() const;
   bool in_memory() const;
+  bool borrowed() const;
   /// Whether the host has its present values, so that reading them copies nothing.
   bool on_host() const;
 
@@ -66,6 +71,8 @@ class Array : public AnyArray {
   explicit Array(const AnyArray& array) : AnyArray(array) { require_type(type_of<T>); }
 
   static Array borrow(T* cells, Shape shape) { return Array(AnyArray::borrow(type_of<T>, cells, std::move(shape))); }
+
+  static Array view(const T* cells, Shape shape) { return Array(AnyArray::view(type_of<T>, cells, std::move(shape))); }
 
   /// `fill(first_row, cells)` takes a `std::span<T>`.
   template <class Fill>

@@ -9,5 +9,6 @@
 #include "inspan/error.hpp"
 #include "inspan/handwritten.hpp"
 #include "inspan/kernel.hpp"
+#include "inspan/map.hpp"
 #include "inspan/maths.hpp"
 #include "inspan/team.hpp"

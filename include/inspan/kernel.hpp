@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <tuple>
+#include <variant>
 #include <vector>
 
 #include "inspan/boundary.hpp"
@@ -16,7 +17,8 @@ struct Trace;
 }
 
 /// How an array's shape relates to the grid, which is the shape of the kernel's plain fields.
-enum class Scale : std::uint8_t { same, fine, coarse, indexed };
+/// The last four are those of a map's Row, Whole and Sparse.
+enum class Scale : std::uint8_t { same, fine, coarse, indexed, row, whole, offsets, entries };
 
 /// One value for the whole grid, which does not depend on the split. Integers are converted to float64 first.
 /// Sums are exact and rounded once to float64. A NaN in any cell gives NaN.
@@ -43,6 +45,11 @@ class Kernel {
   std::shared_ptr<const ir::Trace> trace_;
 };
 
+struct SideBySide;
+struct Scan;
+struct Keyed;
+using MapResult = std::variant<Expr, SideBySide, Scan, Keyed, Reduction>;
+
 /// Records a kernel whose arguments are known only at run time; stencil() is the usual way in.
 /// Team::iterate takes its arguments in the order in which they are declared here.
 class Tracer {
@@ -61,6 +68,8 @@ class Tracer {
   Kernel finish();
 
  private:
+  friend Kernel finish_map(Tracer& tracer, const std::vector<MapResult>& results);
+
   std::shared_ptr<ir::Trace> trace_;
 };
 
@@ -116,24 +125,17 @@ struct Param : Expr {
 
 namespace detail {
 
-/// Flattens what a phase returns: values and reductions, alone or in tuples, arrays and vectors.
-struct Results {
-  std::vector<Expr> values;
-  std::vector<Reduction> reductions;
-
-  template <class T>
-  void add(const T& result) {
-    if constexpr (std::convertible_to<T, Expr>) {
-      values.emplace_back(result);
-    } else if constexpr (std::same_as<T, Reduction>) {
-      reductions.push_back(result);
-    } else if constexpr (requires { result.begin(); }) {
-      for (const auto& item : result) add(item);
-    } else {
-      std::apply([this](const auto&... item) { (this->add(item), ...); }, result);
-    }
+/// Calls `take` for each thing that a function returns, alone or in tuples, arrays and vectors.
+template <class Item, class T, class Take>
+void flatten(const T& result, const Take& take) {
+  if constexpr (std::convertible_to<T, Item>) {
+    take(result);
+  } else if constexpr (requires { result.begin(); }) {
+    for (const auto& item : result) flatten<Item>(item, take);
+  } else {
+    std::apply([&](const auto&... item) { (flatten<Item>(item, take), ...); }, result);
   }
-};
+}
 
 /// Throws unless there is one boundary, or one for each field.
 void check_boundary_count(std::size_t boundaries, std::size_t fields);
@@ -156,9 +158,13 @@ Kernel stencil(const std::vector<Boundary>& boundaries, const First& first, cons
   Tracer tracer;
   const auto arguments = detail::declare(tracer, boundaries, std::function(first));
   const auto record = [&](const auto& phase) {
-    detail::Results results;
-    results.add(std::apply(phase, arguments));
-    tracer.phase(results.values, results.reductions);
+    using Result = std::variant<Expr, Reduction>;
+    std::vector<Expr> values;
+    std::vector<Reduction> reductions;
+    detail::flatten<Result>(std::apply(phase, arguments), [&](const Result& result) {
+      result.index() == 0 ? values.push_back(std::get<0>(result)) : reductions.push_back(std::get<1>(result));
+    });
+    tracer.phase(values, reductions);
   };
   record(first);
   (record(later), ...);

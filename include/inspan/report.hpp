@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "inspan/array.hpp"
+
 namespace inspan {
 
 /// What one device did.
@@ -30,6 +32,8 @@ struct Report {
   std::map<std::string, Parameter> parameters;
   /// The kernel's reductions at the last step, in the order in which it returned them.
   std::vector<double> reductions;
+  /// A map's results that are arrays, in the same way.
+  std::vector<AnyArray> arrays;
   /// For each of Run::probes, its value after each step.
   std::vector<std::vector<double>> probes;
   /// How often the grid was streamed through the devices; 0 if it was resident.
@@ -38,7 +42,7 @@ struct Report {
 
   double gcells_per_s() const { return seconds > 0 ? 1e-9 * cell_updates / seconds : 0; }
 
-  /// Adds a later run's times and work, and takes its parameters, reductions and probes.
+  /// Adds a later run's times and work, and takes its parameters, reductions, arrays and probes.
   Report& operator+=(const Report& later);
 };
 

@@ -10,6 +10,7 @@
 #include "inspan/array.hpp"
 #include "inspan/kernel.hpp"
 #include "inspan/report.hpp"
+#include "inspan/sparse.hpp"
 
 namespace inspan {
 
@@ -146,6 +147,18 @@ class Argument {
   Indices indices_;
 };
 
+/// A map's arguments: arrays, scalars and sparse matrices.
+struct Arguments {
+  template <class... Arg>
+  Arguments(const Arg&... given) {
+    (add(given), ...);
+  }
+  void add(const Argument& argument) { all.push_back(argument); }
+  void add(const SparseMatrix& matrix) { all.insert(all.end(), {matrix.indptr, matrix.indices, matrix.data}); }
+
+  std::vector<Argument> all;
+};
+
 /// Devices that run kernels together. Runs on one team take turns; teams are independent.
 class Team {
  public:
@@ -174,6 +187,13 @@ class Team {
   double reduce(const Kernel& kernel, const Arg&... arguments) {
     return only_reduction(iterate(kernel, 1, arguments...));
   }
+
+  /// Runs a map. The first of its results that have a cell or a row for each item go `into` these arrays, and the rest
+  /// into new ones. Such an array may also be a Field of the map. After an error it holds nothing of use.
+  Report apply(const Kernel& map, const Arguments& arguments, const std::vector<AnyArray>& into = {});
+
+  /// About how many items keep its present members busy. A map with fewer is faster if it has columns too.
+  std::int64_t width();
 
   /// Fixes the split of later runs, as TeamOptions::shares does. With none, it follows TeamOptions::balance again.
   void set_shares(std::vector<double> shares);

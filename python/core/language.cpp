@@ -13,6 +13,8 @@ struct Operand {
   operator const Expr&() const { return *value; }  // NOLINT(*-unchecked-optional-access)
 };
 
+}  // namespace
+
 std::optional<Expr> to_expr(nb::handle given) {
   if (nb::isinstance<Expr>(given)) return nb::cast<Expr>(given);
   if (nb::isinstance<nb::bool_>(given)) return Expr(nb::cast<bool>(given));
@@ -25,7 +27,6 @@ std::optional<Expr> to_expr(nb::handle given) {
   return {};
 }
 
-}  // namespace
 }  // namespace inspan::python
 
 template <>
@@ -258,6 +259,7 @@ void bind_language(nb::module_& module) {
   bind_mistakes(type);
   bind_functions(module);
   bind_kernels(module);
+  bind_maps(module);
 }
 
 }  // namespace inspan::python

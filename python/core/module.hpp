@@ -24,10 +24,14 @@ using namespace nb::literals;
 
 void bind_records(nb::module_& module);
 void bind_language(nb::module_& module);
+void bind_maps(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_team(nb::module_& module);
 void bind_thermal(nb::module_& module);
+
+/// Of an Expr or a number.
+std::optional<Expr> to_expr(nb::handle given);
 
 /// From a path, or from inspan.thermal.Case.
 thermal::Case case_of(nb::handle given);

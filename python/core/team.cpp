@@ -1,120 +1,10 @@
 // A team, and all that runs on one. Python's lock is free meanwhile.
-#include <chrono>
-
+#include "crew.hpp"
 #include "inspan/denoise.hpp"
 #include "inspan/heat.hpp"
-#include "module.hpp"
 
 namespace inspan::python {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-/// One call from Python, as the team's callbacks on the same thread find it.
-class Call {
- public:
-  explicit Call(nb::handle progress) : progress_(progress), outer_(std::exchange(present, this)) {}
-  ~Call() { present = outer_; }
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-
-  template <class Work>
-  auto run(Work work) {
-    try {
-      const nb::gil_scoped_release unlocked;
-      return work();
-    } catch (const Cancelled&) {
-      std::rethrow_exception(stop_);
-    }
-  }
-
-  static void tell(const Progress& progress) {
-    if (present->progress_.is_none()) return;
-    present->attend([&] { present->progress_(nb::cast(progress, nb::rv_policy::copy)); });
-  }
-
-  static bool must_stop() {
-    using namespace std::chrono_literals;
-    if (Clock::now() > present->checked_ + 50ms) {
-      present->attend([] {
-        if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      });
-      present->checked_ = Clock::now();
-    }
-    return present->stop_ != nullptr;
-  }
-
-  /// An exception from the last progress has had no step left to stop.
-  void finish() const {
-    if (stop_) std::rethrow_exception(stop_);
-  }
-
- private:
-  /// What Python raises cancels the job, which leaves whole steps in the arrays.
-  template <class Action>
-  void attend(Action action) {
-    const nb::gil_scoped_acquire locked;
-    try {
-      if (!stop_) action();
-    } catch (const nb::python_error&) {
-      stop_ = std::current_exception();
-    }
-  }
-
-  static inline thread_local Call* present = nullptr;
-  nb::handle progress_;
-  Call* outer_;
-  Clock::time_point checked_ = Clock::now();
-  std::exception_ptr stop_;
-};
-
-/// In a forked child it starts afresh.
-class Crew {
- public:
-  explicit Crew(TeamOptions options) : options_(with_callbacks(std::move(options))), team_(open()) {}
-
-  template <class Work>
-  auto run(nb::handle progress, Work work) {
-    if (team_.is_inherited()) team_ = open();
-    Call call(progress);
-    auto result = call.run([&] { return work(team_.get()); });
-    call.finish();
-    return result;
-  }
-
- private:
-  static TeamOptions with_callbacks(TeamOptions options) {
-    options.progress = Call::tell;
-    options.cancel = Call::must_stop;
-    return options;
-  }
-  Unforked<Team> open() const {
-    const nb::gil_scoped_release unlocked;
-    return Unforked(Team(options_));
-  }
-
-  TeamOptions options_;
-  Unforked<Team> team_;
-};
-
-std::vector<Argument> arguments_of(const nb::list& given) {
-  std::vector<Argument> arguments;
-  arguments.reserve(given.size());
-  for (const nb::handle value : given) {
-    if (nb::isinstance<Cells>(value)) {
-      arguments.emplace_back(nb::cast<Cells&>(value).get());
-    } else if (nb::isinstance<nb::tuple>(value)) {
-      arguments.emplace_back(nb::cast<Cells&>(value[0]).get(), Indices(nb::cast<Indices::Axes>(value[1])));
-    } else if (std::int64_t whole = 0; nb::isinstance<nb::int_>(value) && nb::try_cast(value, whole)) {
-      arguments.emplace_back(whole);
-    } else if (nb::isinstance<nb::list>(value)) {
-      arguments.emplace_back(nb::cast<std::vector<double>>(value));
-    } else {
-      arguments.emplace_back(nb::cast<double>(value));
-    }
-  }
-  return arguments;
-}
 
 Checkpoint or_none(const Checkpoint* checkpoint) { return checkpoint != nullptr ? *checkpoint : Checkpoint(); }
 Home home_of(bool in_memory) { return in_memory ? Home::memory : Home::rows; }
@@ -285,6 +175,25 @@ void bind_gpu_arrays(nb::class_<Crew>& type) {
 
 }  // namespace
 
+std::vector<Argument> arguments_of(const nb::list& given) {
+  std::vector<Argument> arguments;
+  arguments.reserve(given.size());
+  for (const nb::handle value : given) {
+    if (nb::isinstance<Cells>(value)) {
+      arguments.emplace_back(nb::cast<Cells&>(value).get());
+    } else if (nb::isinstance<nb::tuple>(value)) {
+      arguments.emplace_back(nb::cast<Cells&>(value[0]).get(), Indices(nb::cast<Indices::Axes>(value[1])));
+    } else if (std::int64_t whole = 0; nb::isinstance<nb::int_>(value) && nb::try_cast(value, whole)) {
+      arguments.emplace_back(whole);
+    } else if (nb::isinstance<nb::list>(value)) {
+      arguments.emplace_back(nb::cast<std::vector<double>>(value));
+    } else {
+      arguments.emplace_back(nb::cast<double>(value));
+    }
+  }
+  return arguments;
+}
+
 void bind_team(nb::module_& module) {
   bind_options(module);
   nb::class_<Crew> type(module, "Team");
@@ -300,6 +209,7 @@ void bind_team(nb::module_& module) {
       .def("trace", [](Crew& self) { return self.run(nb::none(), [](Team& team) { return team.trace(); }); });
   bind_jobs(type);
   bind_cases(type);
+  bind_workloads(type);
   bind_gpu_arrays(type);
 }
 

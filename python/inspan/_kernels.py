@@ -26,6 +26,7 @@ class Recorded(NamedTuple):
     kernel: _core.Kernel
     results: int  # How many of the first fields it returns.
     grid: int  # The position among the fields of one that has the grid's shape.
+    forms: tuple[type, ...] = ()  # Of a map's results.
 
 
 class Kernel:
@@ -36,6 +37,92 @@ class Kernel:
 
     def recorded(self, kinds: tuple[Kind, ...], rank: int) -> Recorded:
         raise NotImplementedError
+
+
+def in_order(kernel: Kernel, given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+    """The kernel's arguments. It takes those that are named out of `named`."""
+    if not isinstance(kernel, Kernel):
+        raise InputError(f"expected a kernel, not {kernel!r}; decorate the function with @inspan.stencil")
+    if len(given) > len(kernel.names):
+        raise InputError(f"{kernel!r} takes {len(kernel.names)} arguments, not {len(given)}")
+    values = list(given)
+    for name in kernel.names[len(given) :]:
+        if name not in named and name not in kernel.defaults:
+            raise InputError(f"{kernel!r} needs a value for {name}")
+        values.append(named.pop(name) if name in named else kernel.defaults[name])
+    return values
+
+
+class Call:
+    """A kernel with its arguments."""
+
+    def __init__(self, kernel: Kernel, given: tuple[Any, ...], named: dict[str, Any]) -> None:
+        self.kernel, self.arguments = kernel, in_order(kernel, given, named)
+        self.fields: list[Field] = []
+        self.places: list[int] = []  # Of the fields, among the arguments.
+        self.indices: dict[int, list[list[int]]] = {}
+        self.gpu: int | None = None
+        precision = precision_of(named) if named else None
+        kinds: list[Kind] = []
+        for place, value in enumerate(self.arguments):
+            kind: Kind = type(value)
+            if kind is not float and kind is not int:
+                kind = self._classify(place, value, precision)
+            kinds.append(kind)
+        if not self.fields:
+            raise InputError(f"{kernel!r} needs an array, which gives the grid its shape")
+        self.recorded: Recorded = kernel.recorded(tuple(kinds), len(self.fields[0].shape))
+
+    def _classify(self, place: int, value: Any, precision: str | None) -> Kind:
+        if isinstance(value, Indexed):
+            kind = self._classify(place, value.array, precision)
+            self.indices[place] = [position(axis) for axis in value.indices]
+            return f"{kind} Indexed"
+        if getattr(value, "ndim", 0) == 0:
+            if isinstance(value, Table):
+                self.arguments[place] = series(value.values)
+                return int if np.asarray(value.values).dtype.kind in "biu" else float
+            if not isinstance(value, list | tuple):
+                number = value.item() if hasattr(value, "item") else value
+                if not isinstance(number, int | float):
+                    raise InputError(f"{self.kernel.names[place]} is {value!r}; give an array, a number or a Table")
+                self.arguments[place] = +number
+                return type(+number)
+        field = field_of(value, precision)
+        self.fields.append(field)
+        self.places.append(place)
+        if field.gpu is not None:
+            self.gpu = field.gpu
+        return field.type
+
+    def field_named(self, name: str | None) -> int:
+        names = [self.kernel.names[place] for place in self.places]
+        if name is not None and name not in names:
+            raise InputError(f"'{name}' is none of the kernel's arrays, which are {', '.join(names)}")
+        return 0 if name is None else names.index(name)
+
+    def set_outs(self, out: Any) -> None:
+        outs = out if isinstance(out, tuple | list) else (out,)
+        if len(outs) != self.recorded.results:
+            raise InputError(f"out: the kernel returns {self.recorded.results} arrays, not {len(outs)}")
+        for field, one in zip(self.fields, outs, strict=False):
+            if one is not None:
+                field.set_out(one)
+
+    def add_points(self, run: _core.Run, sources: Iterable[Source], probes: Iterable[Probe | Sequence[int]]) -> None:
+        for cell, values, field in (Source(*source) for source in sources):
+            run.add_source(self.field_named(field), position(cell), series(values))
+        for cell, field in (probe if isinstance(probe, Probe) else Probe(probe) for probe in probes):
+            run.add_probe(self.field_named(field), position(cell))
+
+    def open(self, team: _core.Team, run: _core.Run) -> None:
+        for number, field in enumerate(self.fields):
+            updated = number < self.recorded.results
+            self.arguments[self.places[number]] = field.update(team, self.fields) if updated else field.read(team)
+            if not field.in_memory and field.out is not None and field.out is not field.value:
+                run.add_sink(number, field.cells, storing(field.out))
+        for place, indices in self.indices.items():
+            self.arguments[place] = self.arguments[place], indices
 
 
 def flattened(results: Any) -> Iterator[Any]:
@@ -51,34 +138,21 @@ def marker(parameter: inspect.Parameter) -> str:
     return str(getattr(parameter.annotation, "__name__", parameter.annotation)).rpartition(".")[2]
 
 
-class Stencil(Kernel):
-    def __init__(self, phases: Sequence[Phase], boundary: Boundary | Mapping[str, Boundary]) -> None:
+class Traced(Kernel):
+    """A kernel that is recorded from functions."""
+
+    def __init__(self, phases: Sequence[Phase]) -> None:
         functools.update_wrapper(self, phases[0], updated=())
-        self._phases, self._boundary = phases, boundary
+        self._phases = phases
         self._parameters = list(inspect.signature(phases[0]).parameters.values())
         self.names = tuple(parameter.name for parameter in self._parameters)
         self.defaults = {p.name: p.default for p in self._parameters if p.default is not p.empty}
         self._known: dict[object, tuple[Recorded, Captures]] = {}
         if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in self._parameters):
-            raise InputError("stencil: a kernel must name each of its arguments, without * or **")
-        if any(tuple(inspect.signature(phase).parameters) != self.names for phase in phases):
-            raise InputError(f"stencil: every phase must take the same arguments, ({', '.join(self.names)})")
-        for rules in boundary.values() if isinstance(boundary, Mapping) else [boundary]:
-            boundary_of(rules)
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        """Inside another kernel, it is the function that it was made from."""
-        if len(self._phases) > 1 or not any(isinstance(x, Expr) for x in (*arguments, *named.values())):
-            raise InputError("a kernel is run by inspan.iterate(kernel, arrays..., steps=N)")
-        return self._phases[0](*arguments, **named)
+            raise InputError("a kernel must name each of its arguments, without * or **")
 
     def __repr__(self) -> str:
         return f"<inspan kernel {getattr(self, '__name__', '')}({', '.join(self.names)})>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
-
-        return _unpickled, (cloudpickle.dumps(self._phases), self._boundary)
 
     def recorded(self, kinds: tuple[Kind, ...], rank: int) -> Recorded:
         known, captures = self._known.get((kinds, rank), (None, None))
@@ -91,6 +165,57 @@ class Stencil(Kernel):
         self._known[kinds, rank] = known, Captures(self._phases)
         return known
 
+    def _record(self, kinds: tuple[Kind, ...], rank: int) -> Recorded:
+        raise NotImplementedError
+
+    def _fields(self, kinds: tuple[Kind, ...]) -> dict[str, tuple[str, str]]:
+        """Each array's type, and the word for how it is read."""
+        return {
+            p.name: (kind.partition(" ")[0], kind.partition(" ")[2] or marker(p))
+            for p, kind in zip(self._parameters, kinds, strict=True)
+            if isinstance(kind, str)
+        }
+
+    def _declare(
+        self, tracer: _core.Tracer, kinds: tuple[Kind, ...], field: Callable[[str, str, str], Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """The functions' arguments, by position and by name. `field` takes an array's name, type and word."""
+        fields, values = self._fields(kinds), dict[str, Any]()
+        # A param follows the fields, so that 1 and 1.0 are the same kernel and neither widens a float32.
+        types = [kind for kind, _ in fields.values()]
+        real = max((name for name in types if name.startswith("float")), default=None)
+        for parameter, kind in zip(self._parameters, kinds, strict=True):
+            name, note = parameter.name, marker(parameter)
+            if isinstance(kind, str):
+                values[name] = field(name, *fields[name])
+            elif note == "int" or (kind is int and note != "float" and not real):
+                values[name] = tracer.param("int64" if real else max(types, default="int64"))
+            else:
+                values[name] = tracer.param(real or "float64")
+        named = {p.name: values.pop(p.name) for p in self._parameters if p.kind is p.KEYWORD_ONLY}
+        return list(values.values()), named
+
+
+class Stencil(Traced):
+    def __init__(self, phases: Sequence[Phase], boundary: Boundary | Mapping[str, Boundary]) -> None:
+        super().__init__(phases)
+        self._boundary = boundary
+        if any(tuple(inspect.signature(phase).parameters) != self.names for phase in phases):
+            raise InputError(f"stencil: every phase must take the same arguments, ({', '.join(self.names)})")
+        for rules in boundary.values() if isinstance(boundary, Mapping) else [boundary]:
+            boundary_of(rules)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        """Inside another kernel, it is the function that it was made from."""
+        if len(self._phases) > 1 or not any(isinstance(x, Expr) for x in (*arguments, *named.values())):
+            raise InputError("a kernel is run by inspan.iterate(kernel, arrays..., steps=N)")
+        return self._phases[0](*arguments, **named)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        return _unpickled, (cloudpickle.dumps(self._phases), self._boundary)
+
     def _boundaries(self, fields: list[str], rank: int) -> dict[str, _core.Boundary]:
         given = self._boundary if isinstance(self._boundary, Mapping) else dict.fromkeys(fields, self._boundary)
         if strangers := given.keys() - set(fields):
@@ -100,27 +225,15 @@ class Stencil(Kernel):
         return {name: boundary_of(given.get(name, "clamp"), rank) for name in fields}
 
     def _record(self, kinds: tuple[Kind, ...], rank: int) -> Recorded:
-        fields = {
-            p.name: (kind.partition(" ")[0], kind.partition(" ")[2] or marker(p))
-            for p, kind in zip(self._parameters, kinds, strict=True)
-            if isinstance(kind, str)
-        }
+        fields, tracer = self._fields(kinds), _core.Tracer()
         boundaries = self._boundaries(list(fields), rank)
-        # A param follows the fields, so that 1 and 1.0 are the same kernel and neither widens a float32.
-        types = [kind for kind, _ in fields.values()]
-        real = max((name for name in types if name.startswith("float")), default=None)
-        tracer, values = _core.Tracer(), dict[str, Any]()
-        for parameter, kind in zip(self._parameters, kinds, strict=True):
-            name, note = parameter.name, marker(parameter)
-            if isinstance(kind, str):
-                field = tracer.field(fields[name][0], boundaries[name], fields[name][1])
-                values[name] = Fine(field) if note == "Fine" else field
-            elif note == "int" or (kind is int and note != "float" and not real):
-                values[name] = tracer.param("int64" if real else max(types))
-            else:
-                values[name] = tracer.param(real or "float64")
-        named = {p.name: values.pop(p.name) for p in self._parameters if p.kind is p.KEYWORD_ONLY}
-        results = max(tracer.phase(list(flattened(phase(*values.values(), **named)))) for phase in self._phases)
+
+        def declare(name: str, type_: str, note: str) -> Any:
+            field = tracer.field(type_, boundaries[name], note)
+            return Fine(field) if note == "Fine" else field
+
+        values, named = self._declare(tracer, kinds, declare)
+        results = max(tracer.phase(list(flattened(phase(*values, **named)))) for phase in self._phases)
         kernel = tracer.finish()
         return Recorded(
             kernel, results, [note in ("Fine", "Coarse", "Indexed") for _, note in fields.values()].index(False)

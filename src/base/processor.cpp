@@ -38,6 +38,11 @@ FloatMode::FloatMode(bool flush_subnormals) : saved_(__builtin_ia32_stmxcsr()) {
 FloatMode::~FloatMode() { __builtin_ia32_ldmxcsr(static_cast<unsigned>(saved_)); }
 
 void relax() { __builtin_ia32_pause(); }
+void stream_out(void* to, const void* from, std::size_t bytes) {
+  using Vector [[gnu::vector_size(16), gnu::may_alias]] = float;
+  for (std::size_t i = 0; i < bytes / 16; ++i)
+    asm("movntps %1, %0" : "=m"(static_cast<Vector*>(to)[i]) : "x"(static_cast<const Vector*>(from)[i]));
+}
 void fence_streaming_stores() { __builtin_ia32_sfence(); }
 
 #elif defined(__aarch64__)
@@ -53,6 +58,7 @@ FloatMode::FloatMode(bool flush_subnormals) {
 FloatMode::~FloatMode() { asm volatile("msr fpcr, %0" ::"r"(saved_)); }
 
 void relax() { asm volatile("yield"); }
+void stream_out(void* to, const void* from, std::size_t bytes) { __builtin_memcpy(to, from, bytes); }
 void fence_streaming_stores() {}
 
 #else

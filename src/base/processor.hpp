@@ -37,6 +37,9 @@ class FloatMode {
 /// A hint that this thread is spinning.
 void relax();
 
+/// Copies past the caches, where the processor can. Both sides and the size are multiples of 16 bytes.
+void stream_out(void* to, const void* from, std::size_t bytes);
+
 /// Orders this thread's streaming stores before its later stores.
 void fence_streaming_stores();
 

@@ -101,6 +101,16 @@ struct Launch {
   /// Whether the caller may see its result. Until then a NaN's bits cannot matter, and need not be canonical.
   bool last = true;
   int spare_cores = 0;  ///< To leave free for feeding other devices.
+  // A map has all its views among the inputs. Its Tally and its keyed tables follow the accumulators. `series` is for a
+  // scan's tiles, with four words for each, none of which has the launch's tag in its upper half.
+};
+
+/// What a map's launch tells, beside its results.
+struct Tally {
+  std::int64_t fault = 0;  ///< One more than the slot of an Op::checked that failed.
+  std::int64_t tickets = 0;
+  ir::Bits carry = 0;    ///< Into a scan, and
+  ir::Bits carried = 0;  ///< out of it.
 };
 
 /// Rows of bytes to copy.

@@ -35,7 +35,10 @@ void TiledProgram::launch(const Launch& launch) {
   const Index3& extent = launch.region.extent;
   if (pass_->rank > 1 && std::max(extent[X], extent[Y]) > emit::gpu_longest_row)
     throw Error(fmt::format("an accelerator takes at most {} cells on any axis but the first", emit::gpu_longest_row));
-  const Table& table = tables_.find(launch.region, launch.sites, 0, [&] { return cut(launch); });
+  std::vector<ir::Bits> settings;
+  const Table dealt = pass_->routine ? deal(launch, settings) : Table();
+  const Table& table =
+      pass_->routine ? dealt : tables_.find(launch.region, launch.sites, 0, [&] { return cut(launch); });
   std::vector<Index3> extents;
   for (const View& view : launch.inputs) extents.push_back(view.extent);
   const std::intptr_t tiles = locate(sends_each_time() ? send_with_tiles(launch, table, extents) : table.memory.get());
@@ -43,8 +46,8 @@ void TiledProgram::launch(const Launch& launch) {
   const emit::GpuLaunch head{
       pointer<const lower::Tile>(tiles),
       pointer<const lower::Mark>(tiles + table.tiles * std::intptr_t{sizeof(lower::Tile)}),
-      pointer<double>(locate(launch.sites.empty() ? nullptr : launch.series)),
-      pointer<unsigned long long>(locate(pass_->reductions() == 0 ? nullptr : launch.accumulators)),
+      pointer<double>(locate(launch.sites.empty() && !pass_->routine ? nullptr : launch.series)),
+      pointer<unsigned long long>(locate(pass_->reductions() == 0 && !pass_->routine ? nullptr : launch.accumulators)),
       {extent[Z], extent[Y], extent[X]},
       launch.region.depth,
       count(launch.sites),
@@ -55,7 +58,7 @@ void TiledProgram::launch(const Launch& launch) {
   for (const int field : slots_.read) append(launch.inputs[field], extents[field]);
   for (const int field : slots_.written) append(launch.outputs[field], launch.outputs[field].extent);
   if (slots_.size() == 0) arguments_.resize(sizeof head + sizeof(emit::GpuArray));
-  if (pass_->looped == 0) append_items(arguments_, launch.uniforms);
+  if (pass_->looped == 0) append_items<ir::Bits>(arguments_, pass_->routine ? settings : launch.uniforms);
   arguments_.resize(argument_bytes_);
   start(launch, table, arguments_);
 }
@@ -88,6 +91,18 @@ void TiledProgram::append(const View& view, const Index3& extent) {
     array.held[axis][1] = view.held[axis].hi;
   }
   append_items<emit::GpuArray>(arguments_, std::span(&array, 1));
+}
+
+TiledProgram::Table TiledProgram::deal(const Launch& launch, std::vector<ir::Bits>& uniforms) {
+  using lower::MapUniforms;
+  const Range items = launch.region.output[X];
+  if (!map_shape_) map_shape_.emplace(*pass_, schedule_);
+  const auto [blocks, chunk] =
+      map_shape_->grid(*pass_, schedule_.threads(), items.size(),
+                       static_cast<std::int64_t>(launch.uniforms[MapUniforms::columns]), units_);
+  uniforms.assign_range(launch.uniforms);
+  uniforms[MapUniforms::first] = items.lo, uniforms[MapUniforms::end] = items.hi, uniforms[MapUniforms::chunk] = chunk;
+  return {.blocks = blocks, .threads = {1, 1, schedule_.threads()}};
 }
 
 TiledProgram::Table TiledProgram::cut(const Launch& launch) {

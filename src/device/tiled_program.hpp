@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/device.hpp"
-#include "emit/gpu_kernel.hpp"
+#include "emit/map/map.hpp"
 
 namespace inspan::device {
 
@@ -36,6 +36,8 @@ class TiledProgram : public Program {
 
  private:
   Table cut(const Launch& launch);
+  /// For a map, which has no tiles. It also gives the uniforms with their last settings.
+  Table deal(const Launch& launch, std::vector<ir::Bits>& uniforms);
   bool sends_each_time() const { return pass_->looped > 0 || pass_->has_indices(); }
   /// Returns where the tiles are. `extents` gets GpuArray::extent for each input that has indices.
   const std::byte* send_with_tiles(const Launch& launch, const Table& table, std::vector<Index3>& extents);
@@ -44,6 +46,7 @@ class TiledProgram : public Program {
   lower::Pipeline pipeline_;
   emit::ArraySlots slots_;
   int units_;
+  std::optional<emit::GpuMapShape> map_shape_;
   lower::TilingCache<Table> tables_;
   std::shared_ptr<std::byte> sent_;
   std::vector<std::byte> arguments_;

@@ -206,6 +206,12 @@ template <u64 flip> struct Extreme {
 };
 typedef Extreme<~0ull> Min;
 typedef Extreme<0> Max;
+#define add_at atomicAdd
+#define max_at atomicMax
+#define add_word(p, value) if ((value) != 0) atomicAdd(p, (u64)(value))
+#define max_word(p, value) atomicMax(p, (u64)(value))
+#define put_word(p, value) (*(volatile u64*)(p) = (value))
+#define get_word(p) (*(volatile u64*)(p))
 #define start_total(Kind, total, slot) Kind total = {given(accumulators) + slot * total_words}
 #define add_to_total(Kind, total, slot, value) total.add(value)
 #define finish_total(Kind, total, slot) total.finish()
@@ -218,7 +224,7 @@ std::string cuda_source(const lower::Pass& pass, const lower::Schedule& schedule
   text += fmt::format("{}#define POINTER(T) T*\n{}\n{}\n{}", shared_declarations(), lower::tile_types, gpu_types,
                       interface);
   if (!pass.handwritten) text += fmt::format("{}{}", scalars, position_functions);
-  if (pass.reductions() > 0) text += fmt::format("{}{}", accumulator_layout(), reductions);
+  if (pass.reductions() > 0 || pass.routine) text += fmt::format("{}{}", accumulator_layout(), reductions);
   return text + gpu_kernel(pass, schedule);
 }
 

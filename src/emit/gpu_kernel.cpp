@@ -3,6 +3,7 @@
 #include "emit/gpu_brick.hpp"
 #include "emit/gpu_level.hpp"
 #include "emit/handwritten.hpp"
+#include "emit/map/map.hpp"
 
 namespace inspan::emit {
 namespace {
@@ -195,6 +196,7 @@ std::string strip_kernel(const lower::Pass& pass, const lower::Schedule& schedul
 }
 
 std::string gpu_kernel(const lower::Pass& pass, const lower::Schedule& schedule) {
+  if (pass.routine) return gpu_map_kernel(pass, schedule);
   return (pass.handwritten ? handwritten_gpu_kernel : schedule.bricks() ? brick_kernel : strip_kernel)(pass, schedule);
 }
 

@@ -1,6 +1,7 @@
 // What the GPU's code and the host that launches it must agree on.
 #include "emit/gpu_brick.hpp"
 #include "emit/gpu_kernel.hpp"
+#include "emit/map/map.hpp"
 
 namespace inspan::emit {
 namespace {
@@ -100,6 +101,7 @@ int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, c
 
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Schedule& schedule) {
   if (pass.handwritten) return 0;
+  if (pass.routine) return GpuMapShape(pass, schedule).shared_bytes;
   if (schedule.bricks()) return Shelves(pass, schedule).bytes();
   return gpu_shared_bytes(pass, lower::make_pipeline(pass, lower::Neighbours::all, schedule.depth), schedule);
 }

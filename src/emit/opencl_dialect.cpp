@@ -103,6 +103,14 @@ constexpr std::string_view many_items = R"(#define block() ((int)get_group_id(0)
 #define add_at atomic_add
 #define max_at atomic_max
 #define swap_at atomic_xchg
+#define add_word(p, value) ADD_HALVES((GLOBAL uint*)(p), value)
+#ifdef cl_khr_int64_extended_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+#endif
+#define max_word(p, value) atom_max(p, (ulong)(value))
+#define put_word atom_xchg
+#define get_word(p) atom_add(p, 0ul)
 )";
 
 // A kernel that never asks for its place is a single work-item, which an FPGA's compiler turns into a pipeline.
@@ -114,6 +122,10 @@ constexpr std::string_view one_item = R"(#define block() 0
 #define add_at(p, value) ((*(p) += (value)) - (value))
 #define swap_at(p, value) ({ const uint old_ = *(p); *(p) = (value); old_; })
 #define max_at(p, value) swap_at(p, max(*(p), value))
+#define add_word(p, value) *(p) += (value)
+#define max_word(p, value) *(p) = max(*(p), (ulong)(value))
+#define put_word(p, value) (*(p) = (value))
+#define get_word(p) (*(p))
 )";
 
 // A brick's work-group may have more threads than the brick. The rest store nothing.
@@ -223,8 +235,8 @@ std::string prelude(const lower::Pass& pass, const OpenCl& dialect) {
                       types(Type::int32, Type::float32, "u32"), types(Type::int64, Type::float64, "u64"),
                       dialect.exact_division || pass.fast_math ? exact_division : wider_division, position_functions);
   if (dialect.kind == Kind::cpu) text += "#define own_thread() 0\n";
+  if (dialect.kind == Kind::gpu || pass.routine) text += threads;
   if (dialect.kind == Kind::gpu) {
-    text += threads;
     text += std::array{through_local_memory, through_sub_groups, through_ptx}.at(static_cast<int>(dialect.shuffles));
   }
   if (dialect.shuffles != Shuffles::ptx) text += without_ptx;
@@ -241,7 +253,8 @@ std::string attributes(const lower::Schedule& schedule, const OpenCl& dialect) {
 
 std::string parameters(const lower::Pass& pass, bool by_value) {
   const ArraySlots slots(pass);
-  const bool apart = std::ranges::none_of(slots.written, [&](int field) { return pass.in_place(field); });
+  const bool apart =
+      !pass.routine && std::ranges::none_of(slots.written, [&](int field) { return pass.in_place(field); });
   std::string text = fmt::format(
       "{}, int across, int down, int tile_count, GLOBAL const char* restrict table, GLOBAL char* samples, GLOBAL char* "
       "totals",
@@ -255,8 +268,8 @@ std::string parameters(const lower::Pass& pass, bool by_value) {
 std::string local_memory(const lower::Pass& pass, const lower::Schedule& schedule, const OpenCl& dialect) {
   std::string text;
   if (pass.reductions() > 0) text += fmt::format("LOCAL uint tally[{}][2 * total_words]; ", pass.reductions());
-  if (dialect.kind != Kind::gpu || pass.handwritten) return text;
-  if (dialect.shuffles == Shuffles::local_memory && !schedule.bricks())
+  if ((dialect.kind != Kind::gpu && !pass.routine) || pass.handwritten) return text;
+  if (dialect.shuffles == Shuffles::local_memory && !schedule.bricks() && !pass.routine)
     text += "LOCAL long trades[2][THREADS]; int side = 0; ";
   return text + fmt::format("LOCAL int4 room[{}]; LOCAL char* const shared = (LOCAL char*)room",
                             gpu_shared_bytes(pass, schedule) / 16 + 1);
@@ -271,7 +284,7 @@ bool OpenCl::passes_by_value(const lower::Pass& pass, const lower::Schedule& sch
 }
 
 std::string opencl_kernel_name(const lower::Pass& pass, const lower::Schedule& schedule, const OpenCl& dialect) {
-  return dialect.kind == Kind::fpga && !pass.handwritten ? pipeline_name(pass, schedule) : "walk";
+  return dialect.kind == Kind::fpga && !pass.handwritten && !pass.routine ? pipeline_name(pass, schedule) : "walk";
 }
 
 int opencl_spare_bytes(const lower::Pass& pass, const lower::Schedule& schedule, bool shuffles) {
@@ -279,8 +292,9 @@ int opencl_spare_bytes(const lower::Pass& pass, const lower::Schedule& schedule,
          (shuffles || schedule.bricks() ? 0 : 16 * schedule.threads());
 }
 
-std::string opencl_source(const lower::Pass& pass, const lower::Schedule& schedule, const OpenCl& dialect) {
-  const bool pipeline = dialect.kind != Kind::gpu && !pass.handwritten;
+std::string opencl_source(const lower::Pass& pass, const lower::Schedule& schedule, OpenCl dialect) {
+  if (pass.routine && dialect.kind == Kind::cpu) dialect.kind = Kind::gpu;
+  const bool pipeline = dialect.kind != Kind::gpu && !pass.handwritten && !pass.routine;
   const bool by_value = dialect.passes_by_value(pass, schedule);
   const std::string name = opencl_kernel_name(pass, schedule, dialect);
   Text text;

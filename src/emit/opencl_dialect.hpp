@@ -27,7 +27,7 @@ struct OpenCl {
 
 /// The kernel takes its Arguments; a block's threads along X and Y and the number of tiles, as ints; and the buffers
 /// of the tiles, the series, the accumulators and the ArraySlots. The sources of several pipelines may be joined.
-std::string opencl_source(const lower::Pass& pass, const lower::Schedule& schedule, const OpenCl& dialect);
+std::string opencl_source(const lower::Pass& pass, const lower::Schedule& schedule, OpenCl dialect);
 std::string opencl_kernel_name(const lower::Pass& pass, const lower::Schedule& schedule, const OpenCl& dialect);
 
 /// The local memory that a kernel takes beside its seams, inbox and shelves.

@@ -13,25 +13,33 @@ void Text::line(std::string_view text) {
   if (text.ends_with('{')) ++indent_;
 }
 
-std::string Text::let(Type type, std::string_view expression) {
+std::string Text::let(Type type, std::string_view expression, bool scalar) {
   std::string name = fmt::format("v{}", names_++);
-  (*this)("const {} {} = {};", type_name(type), name, expression);
+  (*this)("const {} {} = {};", type_name(type, scalar), name, expression);
   return name;
 }
 
-std::string_view type_name(Type type) {
-  static constexpr std::array<std::string_view, 5> names{"mask", "i32", "i64", "f32", "f64"};
-  return names.at(static_cast<std::size_t>(type));
+std::string_view type_name(Type type, bool scalar) {
+  static constexpr std::array<std::string_view, 5> names{"smask", "si32", "si64", "sf32", "sf64"};
+  return names.at(static_cast<std::size_t>(type)).substr(scalar ? 0 : 1);
 }
 
-std::string literal(Type type, ir::Bits bits) {
+std::string literal(Type type, ir::Bits bits, bool scalar) {
   const double value = ir::to_double(bits, type);
-  if (!is_float(type))
-    return fmt::format("all_{}(({}){:#x}u)", type_name(type), type == Type::int64 ? "wide" : "int", bits);
-  if (std::isfinite(value))
-    return fmt::format("all_{}({:a}{})", type_name(type), value, type == Type::float32 ? "f" : "");
+  const std::string_view name = type_name(type, scalar);
+  if (!is_float(type)) return fmt::format("all_{}(({}){:#x}u)", name, type == Type::int64 ? "wide" : "int", bits);
+  if (std::isfinite(value)) return fmt::format("all_{}({:a}{})", name, value, type == Type::float32 ? "f" : "");
   const Type integer = type == Type::float32 ? Type::int32 : Type::int64;
-  return fmt::format("bits_{}({})", type_name(integer), literal(integer, bits));
+  return fmt::format("bits_{}({})", type_name(integer, scalar), literal(integer, bits, scalar));
+}
+
+std::string spell(const ir::Graph& graph, const ir::Node& node, const std::array<std::string_view, 3>& operands,
+                  std::string_view spelling, bool scalar) {
+  const Type type = graph[node.operands().back()].type;
+  if (spelling.empty()) spelling = is_float(type) ? ir::info(node.op).real : ir::info(node.op).integer;
+  return fmt::format(fmt::runtime(spelling), operands[0], operands[1], operands[2],
+                     fmt::arg("t", type_name(type, scalar)), fmt::arg("r", type_name(node.type, scalar)),
+                     fmt::arg("s", scalar ? "s" : ""));
 }
 
 std::string shared_declarations(std::string_view wide, std::string_view wide_float) {
@@ -91,15 +99,9 @@ std::string Printer::print(const ir::Node& node, Cell cell) {
 }
 
 std::string Printer::arithmetic(const ir::Node& node, Cell cell) const {
-  const auto operands = node.operands();
-  const Type type = body_.graph[operands.back()].type;
-  std::string_view spelling = respell(node);
-  if (spelling.empty()) spelling = is_float(type) ? ir::info(node.op).real : ir::info(node.op).integer;
-  const auto operand = [&](std::size_t i) {
-    return i < operands.size() ? std::string_view(name(operands[i], cell)) : "";
-  };
-  return fmt::format(fmt::runtime(spelling), operand(0), operand(1), operand(2), fmt::arg("t", type_name(type)),
-                     fmt::arg("r", type_name(node.type)));
+  std::array<std::string_view, 3> operands;
+  for (int i = 0; i < ir::info(node.op).arity; ++i) operands.at(i) = name(node.args[i], cell);
+  return spell(body_.graph, node, operands, respell(node));
 }
 
 }  // namespace inspan::emit

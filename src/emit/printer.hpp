@@ -23,7 +23,7 @@ class Text {
   void verbatim(std::string_view text) { text_ += text; }
 
   /// Declares a constant and returns its name.
-  std::string let(Type type, std::string_view expression);
+  std::string let(Type type, std::string_view expression, bool scalar = false);
 
   std::string take() { return std::move(text_); }
 
@@ -34,10 +34,15 @@ class Text {
 };
 
 /// The type's name in generated code, where it is a vector or a scalar as the dialect has it.
-std::string_view type_name(Type type);
+/// A map's code for a CPU also has `scalar` twins of its vectors, whose names start with an s.
+std::string_view type_name(Type type, bool scalar = false);
 
 /// A constant of that type, exact to the bit.
-std::string literal(Type type, ir::Bits bits);
+std::string literal(Type type, ir::Bits bits, bool scalar = false);
+
+/// An arithmetic node, given its operands' names. An empty spelling stands for the table's.
+std::string spell(const ir::Graph& graph, const ir::Node& node, const std::array<std::string_view, 3>& operands,
+                  std::string_view spelling, bool scalar = false);
 
 /// The declarations that every dialect starts with, given its names for the scalars of 64 bits.
 std::string shared_declarations(std::string_view wide = "long long", std::string_view wide_float = "double");

@@ -202,7 +202,7 @@ std::string Graph::to_string(const std::vector<Id>& roots) const {
     text += fmt::format("%{} = {} {}", id, name_of(node.type), info(node.op).name);
     if (node.op == Op::constant) {
       text += fmt::format(" {}", to_double(node.bits, node.type));
-    } else if (node.operands().empty() && node.op != Op::step) {
+    } else if ((node.operands().empty() && node.op != Op::step) || node.op == Op::gather) {
       text += fmt::format(" {}", node.slot);
     }
     for (const Id operand : node.operands()) text += fmt::format(" %{}", operand);

@@ -124,6 +124,14 @@ Trace simplify(const Trace& trace, bool fast_math) {
                  [&](const auto& outputs, Graph& graph) { return place_fmas(resolved.graph, outputs, graph); });
 }
 
+Graph simplify(const Graph& graph, const std::vector<Id*>& roots) {
+  Trace trace{.graph = graph, .phases = {{}}};
+  for (const Id* root : roots) trace.phases[0].updates.push_back({.value = *root});
+  trace = simplify(trace, false);
+  for (int i = 0; i < count(roots); ++i) *roots[i] = trace.phases[0].updates[i].value;
+  return trace.graph;
+}
+
 Trace on_internal_axes(const Trace& trace, int rank) {
   Trace result = translate(trace, [&](Node node, Graph& graph, const std::vector<Id>& moved) {
     const Offset offset = std::exchange(node.offset, {});

@@ -11,6 +11,9 @@ std::vector<Id> roots(const Phase& phase);
 /// Approximations survive only with `fast_math`.
 Trace simplify(const Trace& trace, bool fast_math);
 
+/// The same for some roots, which it moves to the new graph, and with no approximations.
+Graph simplify(const Graph& graph, const std::vector<Id*>& roots);
+
 /// Renames the user's axes to Z, Y and X, for a grid with `rank` axes.
 Trace on_internal_axes(const Trace& trace, int rank);
 

@@ -2,12 +2,20 @@
 
 #include <array>
 #include <memory>
+#include <unordered_set>
 #include <vector>
 
 #include "inspan/handwritten.hpp"
-#include "ir/graph.hpp"
+#include "ir/routine.hpp"
 
 namespace inspan::ir {
+
+/// A map's loop, whose counter, carried values and outcomes have one serial number in their `bits`.
+struct LoopTerm {
+  CountedLoop::Kind kind;
+  Expr begin, end;
+  std::vector<Expr> initial, next;
+};
 
 /// One recorded operation. Terms are immutable and belong to no kernel, so tracing needs no global state.
 struct Term {
@@ -16,7 +24,8 @@ struct Term {
   bool weak = false;  ///< Made of literals, so it yields to the type of what it meets.
   int rank = 0;       ///< How many offsets a shift was given; 0 if it names one axis.
   int depth = 0;
-  bool fine = false;  ///< Stands for a field with Scale::fine.
+  bool fine = false;                       ///< Stands for a field with Scale::fine.
+  std::shared_ptr<const LoopTerm> loop{};  ///< Of an outcome.
 };
 
 struct FieldInfo {
@@ -51,10 +60,22 @@ struct Trace {
   int rank = 0;        ///< 0 if it serves several.
   int least_rank = 1;  ///< One more than the highest axis that it names.
   std::shared_ptr<const Handwritten> handwritten;
+  /// A map has this in place of a graph and phases. Its stored results are its last fields.
+  std::shared_ptr<const Routine> routine;
 
   /// Only while it is being recorded: the terms that stand for its arguments.
-  std::vector<std::shared_ptr<const Term>> arguments;
+  std::unordered_set<std::shared_ptr<const Term>> arguments;
 };
+
+/// Throws InputError if a term stands for an argument of another kernel.
+void check_owner(const Trace& trace, const std::shared_ptr<const Term>& term);
+
+using Imported = std::unordered_map<const Term*, Id>;
+/// Calls `add` for each term that is not among `ids`, after its operands, with a node that has their ids.
+Id import(const Expr& root, Imported& ids, const std::function<Id(const std::shared_ptr<const Term>&, Node)>& add);
+
+/// An Op::checked.
+Expr checked(const Expr& index, const Expr& limit, int slot);
 
 /// Records one operation, with no checks of its types.
 Expr record(const Node& node, std::initializer_list<Expr> args = {});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "base/geometry.hpp"
 #include "inspan/error.hpp"
@@ -31,45 +30,13 @@ void note_axes(ir::Trace& trace, const Term& term) {
   }
 }
 
-/// The child of a fine field keeps that field as its operand.
-void check_owner(const std::unordered_set<const Term*>& own, const Term& term) {
-  if (term.node.op != Op::load && term.node.op != Op::param) return;
-  const Term* argument = term.args[0] ? term.args[0].get() : &term;
-  if (!own.contains(argument)) {
-    throw InputError("the kernel uses a field or param of another kernel; pass it as an argument");
-  }
-}
-
-Id import(ir::Trace& trace, const Expr& root, const std::unordered_set<const Term*>& own,
-          std::unordered_map<const Term*, Id>& ids) {
-  std::vector<const Term*> pending{root.term().get()};
-  while (!pending.empty()) {
-    const Term& term = *pending.back();
-    ir::Node node = term.node;
-    const std::size_t before = pending.size();
-    for (int i = 0; i < ir::info(node.op).arity; ++i) {
-      const auto known = ids.find(term.args[i].get());
-      if (known == ids.end()) {
-        pending.push_back(term.args[i].get());
-      } else {
-        node.args[i] = known->second;
-      }
-    }
-    if (pending.size() > before) continue;
-    check_owner(own, term);
-    note_axes(trace, term);
-    ids[&term] = trace.graph.add(node);
-    pending.pop_back();
-  }
-  return ids.at(root.term().get());
-}
-
 Expr declare(ir::Trace& trace, Op op, Type type, int slot, bool fine) {
   if (type == Type::boolean) throw InputError("fields and params cannot be bool; use int32");
   trace.argument_is_field.push_back(op == Op::load);
-  trace.arguments.push_back(
-      std::make_shared<const Term>(Term{.node = {.op = op, .type = type, .slot = slot}, .fine = fine}));
-  return Expr(trace.arguments.back());
+  return Expr(
+      *trace.arguments
+           .insert(std::make_shared<const Term>(Term{.node = {.op = op, .type = type, .slot = slot}, .fine = fine}))
+           .first);
 }
 
 void check_constants(Type type, const Boundary& boundary) {
@@ -82,6 +49,31 @@ void check_constants(Type type, const Boundary& boundary) {
 }
 
 }  // namespace
+
+/// The child of a fine field, a gather and a length keep their field as a last operand.
+void ir::check_owner(const Trace& trace, const std::shared_ptr<const Term>& term) {
+  const Op op = term->node.op;
+  if (op != Op::load && op != Op::param && op != Op::gather && op != Op::length) return;
+  const auto& field = term->args.at(info(op).arity);
+  if (!trace.arguments.contains(field ? field : term))
+    throw InputError("the kernel uses a field or param of another kernel; pass it as an argument");
+}
+
+Id ir::import(const Expr& root, Imported& ids, const std::function<Id(const std::shared_ptr<const Term>&, Node)>& add) {
+  for (std::vector pending{&root.term()}; !pending.empty();) {
+    const std::shared_ptr<const Term>& term = *pending.back();
+    Node node = term->node;
+    const std::size_t before = pending.size();
+    for (int i = 0; i < info(node.op).arity; ++i) {
+      const auto known = ids.find(term->args[i].get());
+      known == ids.end() ? pending.push_back(&term->args[i]) : void(node.args[i] = known->second);
+    }
+    if (pending.size() > before) continue;
+    if (!ids.contains(term.get())) ids.emplace(term.get(), add(term, node));
+    pending.pop_back();
+  }
+  return ids.at(root.term().get());
+}
 
 Tracer::Tracer() : trace_(std::make_shared<ir::Trace>()) {}
 
@@ -102,12 +94,16 @@ void Tracer::phase(const std::vector<Expr>& values, const std::vector<Reduction>
   if (values.size() > trace_->fields.size()) {
     throw InputError(fmt::format("the kernel returns {} values for {} fields", values.size(), trace_->fields.size()));
   }
-  std::unordered_map<const Term*, Id> ids;
-  std::unordered_set<const Term*> own;
-  for (const auto& argument : trace_->arguments) own.insert(argument.get());
+  ir::Imported ids;
   std::vector<Expr> alive;  // `ids` is keyed by address
   const auto add = [&](const Expr& value, Type type) {
-    return import(*trace_, alive.emplace_back(cast(value, type)), own, ids);
+    return ir::import(alive.emplace_back(cast(value, type)), ids, [&](const auto& term, const ir::Node& node) {
+      if (node.op == Op::length || (node.op >= Op::counter && node.op <= Op::checked))
+        throw InputError("a stencil has no counted loops, columns or gathers; those are for a map");
+      ir::check_owner(*trace_, term);
+      note_axes(*trace_, *term);
+      return trace_->graph.add(node);
+    });
   };
   ir::Phase phase;
   for (int f = 0; f < count(values); ++f) {
@@ -136,6 +132,8 @@ Kernel Tracer::finish() {
   if (std::none_of(fields.begin(), fields.end(), [](const auto& field) { return field.scale == Scale::same; })) {
     throw InputError("a kernel needs at least one plain field, which gives the grid its shape");
   }
+  if (std::ranges::any_of(fields, [](const auto& field) { return field.scale > Scale::indexed; }))
+    throw InputError("a stencil takes no Row, Whole or Sparse argument; those are for a map");
   if (trace_->rank != 0 && trace_->least_rank > trace_->rank) {
     throw InputError(
         fmt::format("the kernel names axis {}, but its shifts have {} offsets", trace_->least_rank - 1, trace_->rank));
@@ -147,6 +145,7 @@ Kernel Tracer::finish() {
 std::string Kernel::to_string() const {
   if (const auto& code = trace_->handwritten)
     return fmt::format("C:\n{}\nCUDA:\n{}\nOpenCL:\n{}\n", code->c, code->cuda, code->opencl);
+  if (trace_->routine) return trace_->routine->to_string();
   const ir::Trace step = ir::simplify(*trace_, false);
   std::string text;
   for (const ir::Phase& phase : step.phases) {

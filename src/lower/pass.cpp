@@ -283,6 +283,7 @@ class PassBuilder {
 }  // namespace
 
 std::vector<std::shared_ptr<const Pass>> lower_step(const ir::Trace& written, const Variant& variant) {
+  if (written.routine) return {lower_map(written, variant)};
   ir::Trace trace = ir::on_internal_axes(ir::simplify(written, variant.fast_math), variant.rank);
   for (ir::Phase& phase : trace.phases) {
     if (!variant.reductions) phase.reductions.clear();

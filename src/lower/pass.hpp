@@ -45,6 +45,17 @@ struct Channel {
   bool leaves() const { return stored || reduction.has_value(); }
 };
 
+/// What a map's code and its plans depend on, beside the kernel.
+struct MapVariant {
+  /// A loop from 0 with at most this many turns has them compiled in.
+  static constexpr int most_known_turns = 32;
+  std::vector<int> turns{};  ///< Of each loop, or -1.
+  /// For an item, roughly. The code is the same for all.
+  double operations = 1, bytes = 1;
+
+  auto operator<=>(const MapVariant&) const = default;
+};
+
 /// What one launch computes: a step or a phase of one, which may be repeated if it is `fusable`.
 ///
 /// Boundary rules between phases and steps are selects on Op::edge, so that edge and interior code come from
@@ -78,6 +89,12 @@ struct Pass {
   /// If set, this code runs instead. The graph then only stands for what it reads, and the uniforms are the params.
   std::shared_ptr<const Handwritten> handwritten;
 
+  /// If set, the pass is this map. Its channels stand for the arrays and the reductions, and its uniforms are those of
+  /// MapUniforms.
+  std::shared_ptr<const ir::Routine> routine;
+  std::vector<Scale> scales;  ///< Of its fields.
+  MapVariant map;
+
   /// The slots of accumulators that it may use.
   int reductions() const;
   bool uses(Type type) const;
@@ -105,6 +122,7 @@ struct Variant {
   /// Each phase is a pass of its own that loads every cell it reads, with no stages. This serves the grids
   /// and kernels that can_stream() turns down.
   bool direct = false;
+  MapVariant map{};
 
   auto operator<=>(const Variant&) const = default;
 };
@@ -123,6 +141,14 @@ class StreamingLimits {
 
 /// The passes that make one step, in order.
 std::vector<std::shared_ptr<const Pass>> lower_step(const ir::Trace& written, const Variant& variant);
+
+/// A map's uniforms: the launch's settings, each field's two lengths, and the params.
+struct MapUniforms {
+  enum Setting : std::uint8_t { first, end, columns, chunk, tables, table_words, tag, settings };
+  static int length(int slot) { return settings + slot; }
+  static int param(int fields, int slot) { return settings + 2 * fields + slot; }
+};
+std::shared_ptr<const Pass> lower_map(const ir::Trace& trace, const Variant& variant);
 
 /// Where a field's cell at position `i` comes from, or -1 if it is the constant of the rule on that side.
 std::int64_t source_position(const Boundary& boundary, int axis, std::int64_t i, std::int64_t extent);

@@ -134,6 +134,7 @@ void describe_lines(Pipeline& pipeline, const std::vector<Tap>& taps) {
 }  // namespace
 
 Pipeline make_pipeline(const Pass& pass, Neighbours neighbours, int depth) {
+  if (pass.routine) return {};
   auto [taps, ties] = reads_of(pass);
   const auto with_ties = [&ties = ties](std::vector<Constraint> constraints) {
     return constraints.append_range(ties), constraints;

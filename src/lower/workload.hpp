@@ -7,6 +7,7 @@ namespace inspan::lower {
 /// What one step asks of a device for one cell.
 struct Workload {
   /// `edges` is as for make_body. Only a GPU takes the approximations that fast maths allows.
+  Workload() = default;
   Workload(const Pass& pass, const Pipeline& pipeline, Axes edges, bool approximate);
 
   double operations = 0;          ///< In additions.

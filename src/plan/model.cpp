@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "emit/gpu_kernel.hpp"
 #include "inspan/error.hpp"
 
 namespace inspan::plan {
@@ -43,16 +44,45 @@ class HandwrittenModel : public Model {
   }
 };
 
+/// The printer shapes a map's code from its loops, so a schedule has only a block's threads.
+class MapModel : public Model {
+ public:
+  MapModel(const lower::Pass& pass, const device::Hardware& hardware) : Model(pass, hardware, lower::Neighbours::all) {}
+
+  Estimate estimate(const lower::Schedule& /*schedule*/, const Index3& size, int /*steps*/) const override {
+    const bool gpu = hardware_.style == device::Style::warps;
+    const double lanes = gpu ? hardware_.threads.lanes : hardware_.style == device::Style::vectors ? 8 : 1;
+    const auto items = static_cast<double>(size[X]);
+    const double busy = items * pass_.map.operations / (hardware_.units * lanes * hardware_.issue * hardware_.hertz);
+    const double memory = items * pass_.map.bytes / hardware_.memory_bytes_per_s;
+    // Each launch is waited for.
+    return {(hardware_.host_memory ? 1 : 8) * hardware_.launch_seconds + overlapped(busy, memory, 2),
+            busy > memory ? "arithmetic" : "memory"};
+  }
+  int best_depth(const lower::Schedule& /*schedule*/, const Index3& /*size*/) const override { return 1; }
+  std::vector<lower::Schedule> variations(const lower::Schedule& /*schedule*/) const override { return {}; }
+  std::string describe(const lower::Schedule& /*schedule*/) const override { return "a map"; }
+
+ private:
+  std::vector<lower::Schedule> candidates(int /*most_steps*/) const override {
+    if (emit::gpu_argument_bytes(pass_, 1) > emit::gpu_most_argument_bytes) return {};
+    if (hardware_.style == device::Style::shift_registers) return {{.width = 1}};
+    return {{.width = std::min(hardware_.style == device::Style::warps ? 256 : 16, hardware_.threads.most)}};
+  }
+};
+
 }  // namespace
 
 Model::Model(const lower::Pass& pass, const device::Hardware& hardware, lower::Neighbours neighbours)
     : pass_(pass),
       hardware_(hardware),
       pipeline_(lower::make_pipeline(pass, neighbours, deepest)),
-      interior_(pass, pipeline_, 0, hardware.style > device::Style::vectors) {}
+      interior_(pass.routine ? lower::Workload()
+                             : lower::Workload(pass, pipeline_, 0, hardware.style > device::Style::vectors)) {}
 
 std::unique_ptr<Model> Model::make(const lower::Pass& pass, const device::Hardware& hardware) {
   if (pass.handwritten) return std::make_unique<HandwrittenModel>(pass, hardware);
+  if (pass.routine) return std::make_unique<MapModel>(pass, hardware);
   if (hardware.style <= device::Style::vectors) return make_cpu_model(pass, hardware);
   return (hardware.style == device::Style::warps ? make_gpu_model : make_pipeline_model)(pass, hardware);
 }
@@ -105,6 +135,7 @@ Estimate estimate_interpreted(const lower::Pass& pass, const device::Hardware& h
   double operations = operations_for_a_channel * count(pass.channels);
   for (ir::Id id = 0; id < pass.graph.size(); ++id)
     operations += ir::is_arithmetic(pass.graph[id].op) ? size_of(pass.graph[id].type) / 4 : 0;
+  if (pass.routine) operations = 4 * pass.map.operations + pass.map.bytes;
   // A product's loop keeps its sums in registers.
   operations -= 0.35 * pass.looped;
   const double cycles =

@@ -39,6 +39,12 @@ AnyArray AnyArray::borrow(Type type, void* cells, Shape shape) {
   return AnyArray(std::make_shared<runtime::Storage>(type, std::move(shape), cells));
 }
 
+AnyArray AnyArray::view(Type type, const void* cells, Shape shape) {
+  AnyArray array = borrow(type, const_cast<void*>(cells), std::move(shape));
+  array.storage_->freeze();
+  return array;
+}
+
 AnyArray AnyArray::from_rows(Type type, Shape shape, RowSource source) {
   const double bytes = checked_bytes(type, shape);
   if (!source) throw InputError("from_rows: the source is an empty function");
@@ -51,6 +57,7 @@ const Shape& AnyArray::shape() const { return storage_->shape(); }
 std::int64_t AnyArray::size() const { return cell_count(shape()); }
 
 bool AnyArray::in_memory() const { return storage_->in_memory(); }
+bool AnyArray::borrowed() const { return storage_->borrowed(); }
 bool AnyArray::on_host() const { return storage_->at_home() != nullptr; }
 
 const void* AnyArray::read_bytes() const {
@@ -59,6 +66,7 @@ const void* AnyArray::read_bytes() const {
 }
 
 void* AnyArray::write_bytes() {
+  if (storage_->frozen()) throw InputError("a view is read-only; borrow the cells, or copy them");
   read_bytes();
   storage_->forget_copies();
   return storage_->bring_home();

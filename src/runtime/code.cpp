@@ -53,7 +53,7 @@ std::string Code::tuning_key() const {
 const Schedule& Code::strips() {
   if (schedule_) return *schedule_;
   schedule_ = device_->given_schedule(*pass_);
-  given_ = schedule_.has_value() || pass_->handwritten;
+  given_ = schedule_.has_value() || pass_->handwritten || pass_->routine;
   if (given_) return schedule_ ? *schedule_ : *(schedule_ = model().choose(1));
   const auto remembered = most_steps_ == 0 ? device::KernelCache().load(tuning_key()) : std::nullopt;
   tuned_ = remembered.has_value();

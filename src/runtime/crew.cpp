@@ -129,7 +129,7 @@ std::int64_t Crew::free_bytes(int member) {
   }
 }
 
-Step& Crew::step(const Kernel& kernel, const Shape& shape, bool reductions, bool points) {
+Step& Crew::step(const Kernel& kernel, const Shape& shape, bool reductions, bool points, const lower::MapVariant& map) {
   const int rank = count(shape);
   const auto found = std::find_if(known_.begin(), known_.end(), [&](const Known& known) {
     return known.trace == kernel.trace() && known.rank == rank;
@@ -141,8 +141,8 @@ Step& Crew::step(const Kernel& kernel, const Shape& shape, bool reductions, bool
     if (known_.size() > most_known_kernels) known_.pop_back();
   }
   Known& known = known_.front();
-  const lower::Variant variant{rank, options.fast_math, reductions, points,
-                               !known.limits.can_stream(internal_extent(shape))};
+  const lower::Variant variant{
+      rank, options.fast_math, reductions, points, !known.limits.can_stream(internal_extent(shape)), map};
   if (!known.steps.contains(variant)) known.steps.emplace(variant, Step{lower::lower_step(*known.trace, variant)});
   Step& step = known.steps.at(variant);
   while (step.members.size() < members.size()) {

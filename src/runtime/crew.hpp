@@ -15,6 +15,7 @@ class Journal;
 struct Member {
   std::shared_ptr<Device> device;
   Reserve reserve{};
+  Reserve scans{};
   // For streamed runs: in its own memory, and on the host.
   Reserve chunks{};
   Reserve pieces{};
@@ -85,7 +86,7 @@ class Crew {
   std::int64_t free_bytes(int member);
 
   /// The step for a grid of this shape. It stays valid until the next call.
-  Step& step(const Kernel& kernel, const Shape& shape, bool reductions, bool points);
+  Step& step(const Kernel& kernel, const Shape& shape, bool reductions, bool points, const lower::MapVariant& map = {});
 
   TeamOptions options;
   std::deque<Member> members;

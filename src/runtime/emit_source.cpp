@@ -20,6 +20,7 @@ Passes passes_of(const std::vector<Kernel>& kernels, int rank, const EmitOptions
     const ir::Trace& trace = *kernel.trace();
     runtime::check_rank(trace, rank);
     if (trace.handwritten) throw InputError("emit: a hand-written kernel is its own source");
+    if (trace.routine) throw InputError("emit: it is for stencils; Team::source gives a map's code");
     const bool direct = !lower::StreamingLimits(trace, rank).can_stream(internal_extent(Shape(rank, 1024)));
     for (const bool reductions : {false, true}) {
       if (reductions && runtime::reduction_kinds(trace).empty()) break;

@@ -60,31 +60,34 @@ class Execution {
   }
 
   /// With a rendition for each present member.
-  Step& next_step() { return crew_.step(job_.kernel, job_.shape, ledger_.reducing(), !job_.sites.empty()); }
+  Step& next_step() {
+    return crew_.step(job_.kernel, job_.shape, ledger_.reducing(), !job_.sites.empty(), job_.map.variant);
+  }
 
   /// Takes some of the steps, and enters what it took in the ledger.
   void advance(Step& step, std::int64_t steps) {
     if (step.passes.empty() || cell_count(job_.shape) == 0) return ledger_.skip(steps);
-    if (crew_.options.tune && !job_.has_indices) tune(step);
+    if (crew_.options.tune && job_.can_stream()) tune(step);
     const Stretch stretch{job_.shape, steps, ledger_.horizon(step), ledger_.most_steps()};
     call_for_help(crew_, step, stretch);
     Readiness readiness = get_ready(crew_, next_step(), stretch, false);
-    if (streamed_.is_required(step)) return stream(step, stretch, readiness);
+    if (!job_.trace.routine && streamed_.is_required(step)) return stream(step, stretch, readiness);
     std::optional<plan::Orders> orders = resident_.plan(step, stretch, readiness);
     if (!orders) {
       crew_.call_accelerators(true);
       readiness = get_ready(crew_, next_step(), stretch, true);
       orders = resident_.plan(step, stretch, readiness);
     }
-    if (!orders || (!job_.has_indices && streamed_.beats(step, stretch, readiness, orders->split)))
+    if (!orders || (job_.can_stream() && streamed_.beats(step, stretch, readiness, orders->split)))
       return stream(step, stretch, readiness);
     resident_.advance(step, readiness, *orders);
   }
 
   /// A pass can be long, and nobody joins one. So a long job waits for the compilers, and a longer one for the GPUs.
   void stream(Step& step, const Stretch& stretch, Readiness readiness) {
-    if (job_.has_indices)
-      throw InputError("a kernel with an Indexed field cannot be streamed; its arrays must fit in the devices' memory");
+    if (!job_.can_stream())
+      throw InputError(
+          "a map, or a kernel with an Indexed field, cannot be streamed; its arrays must fit in the devices' memory");
     constexpr double worth_waiting_for_compilers_seconds = 0.3;
     const auto seconds_ahead = [&] {
       return static_cast<double>(job_.shape[0]) * stretch.horizon /

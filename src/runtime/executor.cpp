@@ -162,7 +162,13 @@ std::byte* Reserve::get(Device& device, std::int64_t bytes, device::Memory kind)
   return memory_.get();
 }
 
+ThreadPool& Executor::feeders(int members) {
+  if (!feeders_ || feeders_->size() < members) feeders_ = std::make_unique<ThreadPool>(members);
+  return *feeders_;
+}
+
 void Executor::run(const Job& job, Epoch& epoch, Timeline& timeline) {
+  if (job.trace.routine) return run_map(job, epoch, timeline);
   const double start = now();
   const int members = count(epoch.shifts);
   Holdings holdings(members, std::vector<Holding>(job.fields.size()));
@@ -178,12 +184,11 @@ void Executor::run(const Job& job, Epoch& epoch, Timeline& timeline) {
     Shift& shift = epoch.shifts[m];
     blaming(*shift.device, [&] { feeders.emplace_back(job, epoch, shift, holdings[m], meeting, timeline); });
   }
-  if (!feeders_ || feeders_->size() < members) feeders_ = std::make_unique<ThreadPool>(members);
   std::vector<std::exception_ptr> failures(members);
   // This thread starts before the others wake, so it takes the member that can least afford to wait.
   const auto leader = std::ranges::max_element(epoch.shifts, {}, [](const Shift& shift) { return shift.rows.size(); }) -
                       epoch.shifts.begin();
-  feeders_->run(members, members, [&](std::int64_t item, int /*worker*/) {
+  this->feeders(members).run(members, members, [&](std::int64_t item, int /*worker*/) {
     const std::int64_t m = (item + leader) % members;
     failures[m] = feed(feeders[m], *epoch.shifts[m].device, boxes, meeting);
   });

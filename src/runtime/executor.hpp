@@ -23,7 +23,8 @@ class Reserve {
 /// What some steps find, beside the fields.
 struct Findings {
   std::vector<ir::Accumulator> totals{};
-  std::vector<double> series{};  ///< For each step, a value for each of the job's sites.
+  std::vector<double> series{};        ///< For each step, a value for each of the job's sites.
+  std::vector<std::int64_t> tables{};  ///< Of a map's keyed results.
 };
 
 /// One member's part in an epoch.
@@ -35,6 +36,7 @@ struct Shift {
   bool compiled = false;
   Reserve* reserve = nullptr;  ///< Of this device.
   bool sends_last = false;     ///< As in plan::Orders.
+  Reserve* scans = nullptr;    ///< Through which a scan's tiles pass on their totals.
 
   // What it did.
   std::vector<double> round_seconds{};  ///< In its launches. A lone member's epoch counts as one round.
@@ -55,6 +57,8 @@ struct Epoch {
   int keeper = -1;
   int spare_cores = 0;  ///< For the threads that feed other devices, and for compilers.
 
+  std::function<void()> poll{};  ///< For a map, whose one step may be long. It may throw.
+
   // What it found, and the time before its first round.
   Findings findings{};
   double bring_seconds = 0;
@@ -68,6 +72,9 @@ class Executor {
   void run(const Job& job, Epoch& epoch, Timeline& timeline);
 
  private:
+  void run_map(const Job& job, Epoch& epoch, Timeline& timeline);
+  ThreadPool& feeders(int members);
+
   std::unique_ptr<ThreadPool> feeders_;
   Reserve staging_;
 };

@@ -41,6 +41,8 @@ decltype(auto) blaming(device::Device& device, Action&& action) {
     throw;
   } catch (const InputError&) {
     throw;
+  } catch (const Cancelled&) {
+    throw;
   } catch (const Error& error) {
     throw Failure(device, error.what());
   }

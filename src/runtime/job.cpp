@@ -138,13 +138,8 @@ void check_run(const Run& run) {
 
 }  // namespace
 
-Job::Job(const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments)
-    : kernel(kernel), trace(*kernel.trace()), run(run), arguments(arguments) {
-  check_run(run);
-  if (arguments.size() != trace.argument_is_field.size()) {
-    throw InputError(
-        fmt::format("the kernel takes {} arguments, not {}", trace.argument_is_field.size(), arguments.size()));
-  }
+void bind_arguments(const ir::Trace& trace, const Run& run, const std::vector<Argument>& arguments,
+                    std::vector<Job::ParamValue>& params, std::vector<Storage*>& fields) {
   for (int i = 0; i < count(arguments); ++i) {
     if (!trace.argument_is_field[i]) {
       params.push_back(bind_param(run, trace.params[params.size()], arguments[i].value(), i));
@@ -152,8 +147,27 @@ Job::Job(const Kernel& kernel, const Run& run, const std::vector<Argument>& argu
     }
     const ir::FieldInfo& field = trace.fields[fields.size()];
     fields.push_back(bind_field(field.type, arguments[i].value(), i));
-    if (shape.empty() && field.scale == Scale::same) shape = fields.back()->shape();
+    if (field.updated && fields.back()->frozen())
+      throw InputError(fmt::format("argument {} is a read-only view, but the kernel writes it", i));
   }
+}
+
+Job::Job(const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments)
+    : kernel(kernel), trace(*kernel.trace()), run(run), arguments(arguments) {
+  check_run(run);
+  if (trace.routine && (arguments.size() != trace.argument_is_field.size() || run.steps != 1 || run.snapshot ||
+                        run.sources.size() + run.probes.size() + run.sinks.size() > 0))
+    throw InputError("a map takes no steps; run it with apply()");
+  if (arguments.size() != trace.argument_is_field.size()) {
+    throw InputError(
+        fmt::format("the kernel takes {} arguments, not {}", trace.argument_is_field.size(), arguments.size()));
+  }
+  bind_arguments(trace, run, arguments, params, fields);
+  if (trace.routine) {
+    bind_map(*this);
+    return;
+  }
+  shape = fields[std::ranges::find(trace.fields, Scale::same, &ir::FieldInfo::scale) - trace.fields.begin()]->shape();
   check_rank(trace, count(shape));
   for (int i = 0; i < count(arguments); ++i) {
     if (trace.argument_is_field[i]) bind_indices(*this, arguments[i].indices());
@@ -181,6 +195,9 @@ std::vector<Reduction::Kind> reduction_kinds(const ir::Trace& trace) {
   std::vector<Reduction::Kind> kinds;
   for (const ir::Phase& phase : trace.phases) {
     for (const ir::Reduce& reduce : phase.reductions) kinds.push_back(reduce.kind);
+  }
+  for (const ir::Sink& sink : trace.routine ? std::span(trace.routine->sinks) : std::span<const ir::Sink>()) {
+    if (sink.kind == ir::Sink::Kind::reduction) kinds.push_back(sink.how);
   }
   return kinds;
 }

@@ -5,12 +5,23 @@
 #include "inspan/error.hpp"
 
 namespace inspan::runtime {
+namespace {
+
+/// A map's small arguments, such as the centres of clusters, come from the host each time.
+bool comes_from_host(const Job& job) {
+  if (!job.trace.routine) return std::ranges::any_of(job.fields, &Storage::last_used_by_host);
+  std::int64_t excess = 0;
+  for (const Storage* array : job.fields) excess += array->last_used_by_host() ? array->bytes() : -array->bytes();
+  return excess > 0;
+}
+
+}  // namespace
 
 Ledger::Ledger(Crew& crew, const Job& job)
     : crew_(crew),
       job_(job),
       cells_(static_cast<double>(cell_count(job.shape))),
-      from_host_(std::ranges::any_of(job.fields, &Storage::last_used_by_host)),
+      from_host_(comes_from_host(job)),
       kinds_(reduction_kinds(job.trace)),
       totals_(kinds_.size()) {
   report_.probes.resize(job.run.probes.size());
@@ -35,6 +46,7 @@ std::int64_t Ledger::most_steps() const {
 
 Findings Ledger::blank_findings(std::int64_t steps) const {
   Findings findings;
+  findings.tables.resize(job_.map.table_words);
   if (reducing()) findings.totals.resize(kinds_.size());
   for (std::int64_t i = 0; !job_.sites.empty() && i < steps; ++i) {
     for (const Source& source : job_.run.sources) findings.series.push_back(source.values[next_step() + i]);
@@ -103,6 +115,8 @@ Report Ledger::close() {
   list_members();
   for (DeviceReport& device : report_.devices)
     device.share = report_.cell_updates > 0 ? device.share / report_.cell_updates : 0;
+  tables_.resize(job_.map.table_words);
+  if (job_.trace.routine) report_.arrays = arrays_of(job_, tables_);
   report_.steps = done_;
   report_.seconds = now() - start_;
   return std::move(report_);
@@ -119,6 +133,7 @@ void Ledger::list_members() {
 
 void Ledger::keep(const Findings& findings) {
   if (!findings.totals.empty()) totals_ = findings.totals;
+  tables_ = findings.tables;
   for (std::size_t i = 0; i < findings.series.size(); ++i) {
     const std::size_t column = i % job_.sites.size();
     const double sample =

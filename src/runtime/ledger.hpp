@@ -68,6 +68,7 @@ class Ledger {
   bool from_host_;
   std::vector<Reduction::Kind> kinds_;
   std::vector<ir::Accumulator> totals_;
+  std::vector<std::int64_t> tables_;
   std::int64_t done_ = 0;
   double start_ = now();
   Report report_;  ///< Its shares count cell updates until the end.

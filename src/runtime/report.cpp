@@ -25,6 +25,7 @@ Report& Report::operator+=(const Report& later) {
   steps += later.steps;
   for (const auto& [name, value] : later.parameters) parameters[name] = value;
   reductions = later.reductions;
+  arrays = later.arrays;
   probes = later.probes;
   return *this;
 }

@@ -13,6 +13,13 @@ Resident::Resident(Crew& crew, const Job& job, Ledger& ledger)
   }
 }
 
+double Resident::row_bytes(const Step& step) const {
+  if (!job_.trace.routine) return bytes_per_row(job_.trace, step, job_.shape);
+  double bytes = 0;
+  for (const Storage* array : job_.fields) bytes += static_cast<double>(array->bytes());
+  return bytes / static_cast<double>(job_.shape[0]);
+}
+
 Residence Resident::residence(const Step& step) const {
   const auto bytes_on = [this](const Device& device) {
     std::int64_t bytes = 0;
@@ -22,15 +29,16 @@ Residence Resident::residence(const Step& step) const {
   const auto bytes_to_bring = [this](const Device& device, Range rows, bool in_hosts_arrays) {
     std::int64_t bytes = 0;
     for (int f = 0; f < count(job_.fields); ++f) {
-      if (job_.trace.fields[f].scale == Scale::same)
-        bytes += job_.fields[f]->bytes_to_bring(device, rows, in_hosts_arrays);
+      const ir::FieldInfo& field = job_.trace.fields[f];
+      if (job_.trace.routine ? !field.updated : field.scale == Scale::same)
+        bytes += job_.fields[f]->bytes_to_bring(device, job_.rows_for(f, rows), in_hosts_arrays);
     }
     return bytes;
   };
   double widest = 0;
   for (const Storage* array : job_.fields)
     widest = std::max(widest, static_cast<double>(array->bytes()) / static_cast<double>(job_.shape[0]));
-  return {bytes_per_row(job_.trace, step, job_.shape), widest, returned_row_bytes_, bytes_on, bytes_to_bring};
+  return {row_bytes(step), widest, returned_row_bytes_, bytes_on, bytes_to_bring};
 }
 
 std::optional<plan::Orders> Resident::plan(Step& step, const Stretch& stretch, Readiness& readiness) {
@@ -71,7 +79,7 @@ double Resident::host_bytes(const Step& step, const plan::Split& split) const {
   std::int64_t rows = 0;
   for (const int m : plan::working(split))
     rows += crew_.members[m].device->hardware().host_memory ? split[m].size() : 0;
-  return bytes_per_row(job_.trace, step, job_.shape) *
+  return row_bytes(step) *
          static_cast<double>(crew_.options.memory_bytes > 0 ? job_.shape[0] : std::min(2 * rows, job_.shape[0]));
 }
 
@@ -108,14 +116,15 @@ Epoch Resident::epoch_of(Step& step, const Readiness& readiness, const plan::Ord
               .round_steps = step.passes.size() == 1 ? orders.round_steps : 1,
               .keeps_halos = plan::working_members(orders.split) > 1 && orders.steps < ledger_.steps_alike(),
               .spare_cores = readiness.compilers,
+              .poll = [this] { ledger_.poll(); },
               .findings = ledger_.blank_findings(orders.steps)};
   for (const int m : plan::working(orders.split)) {
     Member& member = crew_.members[m];
     epoch.shifts.push_back({m, member.device, orders.split[m], step.members[m].code, readiness.compiled[m],
-                            &member.reserve, m == orders.sends_last});
+                            &member.reserve, m == orders.sends_last, &member.scans});
     epoch.spare_cores += member.device->hardware().host_memory ? 0 : 1;
   }
-  if (!is_pooled(crew_, orders.split)) return epoch;
+  if (job_.trace.routine || !is_pooled(crew_, orders.split)) return epoch;
   const auto keeper = std::ranges::find(epoch.shifts, keeper_of(crew_, orders.split), &Shift::member);
   epoch.keeper = static_cast<int>(keeper - epoch.shifts.begin());
   epoch.keeps_halos = false;

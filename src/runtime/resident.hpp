@@ -16,6 +16,7 @@ class Resident {
   void advance(Step& step, const Readiness& readiness, const plan::Orders& orders);
 
  private:
+  double row_bytes(const Step& step) const;
   Residence residence(const Step& step) const;
   void run(Step& step, const Readiness& readiness, const plan::Orders& orders);
   void cramp(const NoRoom& refusal, const plan::Split& split);

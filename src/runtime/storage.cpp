@@ -44,6 +44,17 @@ Storage::Storage(Type type, Shape shape, void* borrowed) : Storage(type, std::mo
                     : system::allocate(bytes());
 }
 
+/// A backup may outlast the memory of a view.
+Storage::~Storage() {
+  seat_.reset();
+  if (frozen_) reclaim_host();
+}
+
+bool Storage::rises() {
+  return rises_ =
+             rises_ || std::ranges::is_sorted(std::span(reinterpret_cast<const std::int64_t*>(bring_home()), rows()));
+}
+
 bool Storage::overlaps(const Storage& other) const {
   if (!in_memory() || !other.in_memory()) return this == &other;
   const auto addresses = [](const Storage& array) {
@@ -119,6 +130,7 @@ void Storage::download() {
 
 void Storage::forget_copies() {
   leave_journal();
+  rises_ = false;
   for (Slab& slab : slabs_) slab.valid = {};
 }
 
@@ -313,7 +325,7 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
 }
 
 void Storage::written(const std::vector<Range>& rows) {
-  host_valid_ = false;
+  host_valid_ = rises_ = false;
   for (int i = 0; i < count(slabs_); ++i) slabs_[i].valid = rows[i];
 }
 

@@ -45,6 +45,9 @@ class Storage {
   /// `borrowed` is the caller's memory, or null for zeros.
   Storage(Type type, Shape shape, void* borrowed);
   Storage(Type type, Shape shape, RowSource source);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
 
   Type type() const { return type_; }
   const Shape& shape() const { return shape_; }
@@ -52,12 +55,17 @@ class Storage {
   std::int64_t rows() const { return shape_[0]; }
   std::int64_t row_bytes() const { return row_bytes_; }
   std::int64_t bytes() const { return rows() * row_bytes_; }
-  bool borrowed() const { return borrowed_; }
+  /// Whether each run must read the caller's memory anew, and leave its result there.
+  bool borrowed() const { return borrowed_ && !frozen_; }
+  void freeze() { frozen_ = true; }
+  bool frozen() const { return frozen_; }
+  /// Whether its int64 cells never fall. It looks only if they have changed.
+  bool rises();
   bool in_memory() const { return !source_; }
   /// The host's copy, if it is valid.
   std::byte* at_home() const { return host_valid_ ? host_.get() : nullptr; }
   /// Whether no run has used it since the caller made, read or wrote it.
-  bool last_used_by_host() const { return borrowed_ || last_used_by_host_; }
+  bool last_used_by_host() const { return borrowed() || last_used_by_host_; }
   void set_last_used_by_host(bool used) { last_used_by_host_ = used; }
   bool overlaps(const Storage& other) const;
 
@@ -148,6 +156,8 @@ class Storage {
   Index3 extent_;
   std::int64_t row_bytes_;
   bool borrowed_ = false;
+  bool frozen_ = false;
+  bool rises_ = false;
   RowSource source_;
   std::shared_ptr<std::byte> host_;
   bool host_valid_ = true;

@@ -49,6 +49,18 @@ Report Team::run(const Kernel& kernel, const Run& run, const std::vector<Argumen
   return runtime::execute(*crew_, runtime::Job(kernel, run, arguments));
 }
 
+Report Team::apply(const Kernel& map, const Arguments& arguments, const std::vector<AnyArray>& into) {
+  return run(map, {}, runtime::with_results(map, arguments.all, into));
+}
+
+std::int64_t Team::width() {
+  const Turn turn(*crew_);
+  std::int64_t items = 0;
+  for (const auto& device : crew_->devices())
+    items += std::int64_t{device->hardware().units} * (device->hardware().style == device::Style::warps ? 1024 : 64);
+  return items;
+}
+
 void Team::set_shares(std::vector<double> shares) {
   const Turn turn(*crew_);
   crew_->set_shares(std::move(shares));
@@ -103,6 +115,8 @@ void Team::expect(double cell_updates, double fraction_done) {
 Plan Team::explain(const Kernel& kernel, std::int64_t steps, const Shape& shape, Home home) {
   const Turn turn(*crew_);
   runtime::check_rank(*kernel.trace(), count(shape));
+  if (kernel.trace()->routine)
+    throw InputError("explain: it is for stencils, since a map's work depends on its arrays");
   if (steps < 0) throw InputError(fmt::format("cannot take {} steps", steps));
   return runtime::explain(*crew_, kernel, steps, shape, home);
 }

@@ -69,6 +69,12 @@ void do_write_if(bool wanted, char* address, T first, T second, More... more) {
   const T pack[] = {first, second, more...};
   if (wanted) simulated->check(address, sizeof pack), memcpy(address, pack, sizeof pack);
 }
-inline void atomicAdd(unsigned long long* word, unsigned long long value) { *word += value; }
-inline void atomicMax(unsigned long long* word, unsigned long long value) { *word = value > *word ? value : *word; }
+template <class T, class Value>
+T atomicAdd(T* word, Value value) {
+  return (*word += value) - value;
+}
+template <class T>
+void atomicMax(T* word, T value) {
+  *word = value > *word ? value : *word;
+}
 #endif

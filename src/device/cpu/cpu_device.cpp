@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "device/cpu/handwritten_program.hpp"
+#include "device/cpu/map/host_map.hpp"
 #include "device/interpreter/interpreter.hpp"
 #include "device/kernel_cache.hpp"
 #include "emit/cpu_kernel.hpp"
@@ -103,6 +104,7 @@ class CpuDevice : public Device {
 
   std::string source(const lower::Pass& pass, const lower::Schedule& schedule) const override {
     if (pass.handwritten) return emit::handwritten_c_source(pass);
+    if (pass.routine) return emit::cpu_map_source(pass, hardware_.isa);
     return emit::cpu_source(pass, lower::make_pipeline(pass, lower::Neighbours::behind, schedule.depth), schedule,
                             hardware_.isa);
   }
@@ -112,6 +114,7 @@ class CpuDevice : public Device {
     const std::string text = source(*pass, schedule);
     std::vector<std::string> flags = compiler_flags(hardware_.isa);
     if (pass->handwritten) flags.emplace_back("-O3");
+    if (pass->routine) flags.insert(flags.end(), {"-fno-math-errno", "-fno-builtin"});
     // The compiler's file stands for its version, which would take a process to ask for.
     const fs::path real = fs::canonical(compiler_);
     const std::string key =
@@ -120,11 +123,19 @@ class CpuDevice : public Device {
     const auto code = cache_.fetch(key, !cached_only, [&] { return build(compiler_, flags, text); });
     if (!code) return nullptr;
     const system::Library library = system::Library::from_bytes(*code);
+    if (pass->routine) {
+      void (*run)(const void*, emit::MapTask*) = nullptr;
+      library.bind(run, "run");
+      return make_host_map(
+          workers_, std::move(pass), hardware_,
+          [library, run](const Launch&, const void* arguments, emit::MapTask& task) { run(arguments, &task); });
+    }
     return pass->handwritten ? load_handwritten(workers_, std::move(pass), library)
                              : make_sweeper(workers_, std::move(pass), schedule, hardware_, library);
   }
 
   std::shared_ptr<Program> interpret(std::shared_ptr<const lower::Pass> pass) override {
+    if (pass->routine) return make_host_map(workers_, pass, hardware_, interpret_map(pass));
     return pass->handwritten ? nullptr : make_interpreter(workers_, std::move(pass));
   }
 

@@ -23,9 +23,8 @@ class HandwrittenProgram : public TiledProgram {
     constexpr double operations_for_a_cell = 10;
     const int threads =
         workers_->useful(launch, operations_for_a_cell * static_cast<double>(volume(launch.region.output)));
-    workers_->run(
-        *pass_, launch, table.blocks, threads, 0,
-        [&](std::int64_t tile, std::byte* /*scratch*/, ir::Accumulator* /*totals*/) { run_(arguments.data(), tile); });
+    workers_->run(*pass_, launch, table.blocks, threads, 0,
+                  [&](std::int64_t tile, const Workers::Own& /*own*/) { run_(arguments.data(), tile); });
   }
 
   std::shared_ptr<Workers> workers_;

@@ -57,9 +57,9 @@ class Sweeper : public Program {
     const std::int64_t needed = course.scratch_bytes();
     workers_->run(pass, launch, count(tiling.tiles), threads,
                   needed > 2 * cache_bytes_[0] ? std::max(needed, huge_scratch) : needed,
-                  [&](std::int64_t item, std::byte* scratch, ir::Accumulator* totals) {
+                  [&](std::int64_t item, const Workers::Own& own) {
                     const lower::Tile& tile = tiling.tiles[item];
-                    walk(course, tile, &tiling.marks[tile.first_mark], scratch, totals);
+                    walk(course, tile, &tiling.marks[tile.first_mark], own.scratch, own.accumulators);
                   });
   }
 

@@ -134,8 +134,7 @@ int Workers::useful(const Launch& launch, double operations) const {
 }
 
 void Workers::run(const lower::Pass& pass, const Launch& launch, std::int64_t items, int threads,
-                  std::int64_t scratch_bytes,
-                  const std::function<void(std::int64_t, std::byte*, ir::Accumulator*)>& work) {
+                  std::int64_t scratch_bytes, const std::function<void(std::int64_t, const Own&)>& work) {
   if (scratch_bytes > scratch_bytes_) {
     scratch_bytes_ = std::max(scratch_bytes, 2 * scratch_bytes_);
     for (auto& scratch : scratch_) scratch = system::allocate(scratch_bytes_ + scratch_gap);
@@ -144,7 +143,7 @@ void Workers::run(const lower::Pass& pass, const Launch& launch, std::int64_t it
   std::vector<ir::Accumulator> totals(scratch_.size() * slots);
   pool_.run(items, threads, [&](std::int64_t item, int worker) {
     const FloatMode mode(pass.fast_math);
-    work(item, scratch_[worker].get(), totals.data() + std::ptrdiff_t{worker} * slots);
+    work(item, {worker, scratch_[worker].get(), totals.data() + std::ptrdiff_t{worker} * slots});
   });
   for (int i = 0; i < count(totals); ++i) launch.accumulators[i % slots].merge(totals[i]);
 }

@@ -14,10 +14,15 @@ class Workers {
   /// How many threads repay waking, for about this many operations on single cells.
   int useful(const Launch& launch, double operations) const;
 
-  /// Calls `work(item, scratch, accumulators)` for each item, in the pass's floating-point mode. Each thread has
-  /// scratch memory and accumulators of its own; the latter are then merged into the launch's.
+  /// What a thread has to itself. Its accumulators are merged into the launch's.
+  struct Own {
+    int worker;
+    std::byte* scratch;
+    ir::Accumulator* accumulators;
+  };
+  /// Calls `work` for each item, in the pass's floating-point mode.
   void run(const lower::Pass& pass, const Launch& launch, std::int64_t items, int threads, std::int64_t scratch_bytes,
-           const std::function<void(std::int64_t, std::byte*, ir::Accumulator*)>& work);
+           const std::function<void(std::int64_t, const Own&)>& work);
 
   void copy(const Copy& copy);
 

@@ -207,11 +207,12 @@ class Interpreter : public Program {
     const int threads = workers_->useful(launch, 4.0 * static_cast<double>(volume(output)) * pass_->graph.size());
     workers_->run(*pass_, launch, layout.tiles[Z] * layout.tiles[Y] * layout.tiles[X], threads,
                   (buffers * layout.cells + std::int64_t{uniforms} * chunk) * widest,
-                  [&](std::int64_t item, std::byte* scratch, ir::Accumulator* totals) {
+                  [&](std::int64_t item, const Workers::Own& own) {
                     Box tile{};
                     for (int axis = X; axis >= Z; item /= layout.tiles[axis--])
                       tile[axis] = part(output[axis], item % layout.tiles[axis], layout.tiles[axis]);
-                    TileRun(*pass_, tape_for(tile, launch.region.extent), layout, launch, tile, scratch).run(totals);
+                    TileRun(*pass_, tape_for(tile, launch.region.extent), layout, launch, tile, own.scratch)
+                        .run(own.accumulators);
                   });
   }
 

@@ -47,7 +47,7 @@ class OpenClDevice : public Device {
 
   std::optional<lower::Schedule> given_schedule(const lower::Pass& pass) const override {
     std::istringstream names(kernel_names_);
-    for (std::string name; !pass.handwritten && std::getline(names, name, ';');) {
+    for (std::string name; !pass.handwritten && !pass.routine && std::getline(names, name, ';');) {
       if (const auto schedule = emit::pipeline_named(name, pass)) return schedule;
     }
     return {};

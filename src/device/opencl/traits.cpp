@@ -100,7 +100,7 @@ std::string Traits::options(const lower::Pass& pass, const lower::Schedule& sche
   std::string text = shuffles == Shuffles::sub_groups && version_3 ? "-cl-std=CL3.0 -w" : "-cl-std=CL1.2 -w";
   if (pass.fast_math) text += " -cl-mad-enable -cl-denorms-are-zero";
   if (!pass.fast_math && exact_division) text += " -cl-fp32-correctly-rounded-divide-sqrt";
-  if (shuffles != Shuffles::ptx) return text;
+  if (shuffles != Shuffles::ptx || pass.routine) return text;
   const std::int64_t registers =
       register_bytes / 4 / round_up(std::int64_t{schedule.threads()} * schedule.resident, 128);
   return text + fmt::format(" -cl-nv-maxrregcount={}", std::min<std::int64_t>(round_down(registers, 8), 255));

@@ -4,7 +4,7 @@
 
 #include "inspan/error.hpp"
 #include "inspan/thermal_case.hpp"
-#include "io/thermal/text_file.hpp"
+#include "io/text_file.hpp"
 
 namespace inspan::thermal {
 namespace {
@@ -97,7 +97,7 @@ Case read_case(const std::filesystem::path& path) {
   const Reader reader(path);
   toml::table root;
   try {
-    root = toml::parse(read_text(path, 50));
+    root = toml::parse(io::read_text(path, 50));
   } catch (const toml::parse_error& error) {
     reader.refuse(error.source(), fmt::format("this is not TOML in UTF-8: {}", error.description()));
   }

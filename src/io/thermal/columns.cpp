@@ -6,7 +6,7 @@
 
 #include "inspan/error.hpp"
 #include "inspan/thermal_case.hpp"
-#include "io/thermal/text_file.hpp"
+#include "io/text_file.hpp"
 
 namespace inspan::thermal {
 namespace {
@@ -16,7 +16,7 @@ using Words = std::vector<std::string>;
 /// The lines of a file that say anything, cut into words.
 class Sheet {
  public:
-  explicit Sheet(const std::filesystem::path& path) : path_(path), text_(read_text(path, 500)), rest_(text_) {
+  explicit Sheet(const std::filesystem::path& path) : path_(path), text_(io::read_text(path, 500)), rest_(text_) {
     if (!text_.contains('\n')) std::ranges::replace(text_, '\r', '\n');
     // The last line is data, whatever the first ones are.
     std::string_view last;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "solvers/conjugate_gradients.hpp"
+
 namespace inspan::thermal {
 namespace {
 
@@ -48,25 +50,29 @@ Balancer::Measure Balancer::measure(const AnyArray& x, const AnyArray& base, dou
 }
 
 double Balancer::iterate(const AnyArray& x, double shift, double norm, const Goal& goal) {
+  if (norm <= goal.residual) return 0;
   Multigrid& multigrid = multigrid_.value();
-  double first_error = -1, last_product = infinity;
-  for (int turn = 0; turn < most_iterations && norm > goal.residual; ++turn, ++iterations) {
+  const std::int64_t first = iterations;
+  double first_error = 0, error = 0;
+  const auto precondition = [&] {
     const std::vector<double> found = multigrid.cycle(run_, shift);
     // The direction is kept in the units of the multigrid's output.
-    const double unit = 1 / (scale_ * multigrid.unit()), product = found[0] / scale_, error = found[1] * unit;
-    if (turn == 0) first_error = error;
-    if (!(product > 0)) break;
-    const double beta = product / std::exchange(last_product, product);
-    const double curvature = run_(kernels::direct(network_), {p_, q_, multigrid.output(), beta}, network_, shift)[0];
-    if (!(curvature > 0)) break;
+    error = found[1] * (1 / (scale_ * multigrid.unit()));
+    if (iterations == first) first_error = error;
+    return found[0] / scale_;
+  };
+  const auto direct = [&](double beta) {
+    return run_(kernels::direct(network_), {p_, q_, multigrid.output(), beta}, network_, shift)[0];
+  };
+  const auto advance = [&](double alpha) {
     scale_ = std::exp2(-std::ilogb(norm));
-    norm = std::sqrt(
-               run_(kernels::advance(x.type()), {x, r_, multigrid.input(), p_, q_, product / curvature, scale_})[0]) /
-           scale_;
-    if (turn == 8 && stale_ > 0) stale_ += 12;
-    if (error <= goal.kelvin) return ++iterations, first_error;
-  }
-  return norm <= goal.residual ? std::max(first_error, 0.0) : infinity;
+    norm = std::sqrt(run_(kernels::advance(x.type()), {x, r_, multigrid.input(), p_, q_, alpha, scale_})[0]) / scale_;
+    if (++iterations == first + 9 && stale_ > 0) stale_ += 12;
+    return norm <= goal.residual || error <= goal.kelvin;
+  };
+  const bool converged =
+      solvers::conjugate_gradients(most_iterations, precondition, direct, advance) == solvers::Ending::converged;
+  return converged ? first_error : infinity;
 }
 
 /// Shifts all temperatures by what makes the heat in equal the heat out. That also brings them nearer the answer.

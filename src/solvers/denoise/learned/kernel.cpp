@@ -39,7 +39,7 @@ Kernel record_step(Type type, Design design) {
   Tracer tracer;
   const auto field = [&](int /*phase*/) { return tracer.field(type, Boundary::clamp); };
   const auto param = [&](int /*filter*/) { return tracer.param(type); };
-  const Values u = several(design.phases(), field), f = several(design.phases(), field);
+  const Values u = several(design.phases(), field), f = several(design.colours * design.corners(), field);
   const Values patch = several(design.taps(), [&](int tap) {
     Expr value = u[tap % design.phases()];
     for (int axis = 0; axis < design.rank; ++axis)
@@ -55,7 +55,9 @@ Kernel record_step(Type type, Design design) {
                               return z[k] * g * fma(b[k], g, a[k]);
                             }));
   const Expr lambda = tracer.param(type);
-  tracer.phase(several(design.phases(), [&](int p) { return fma(lambda, f[p] - u[p], u[p]) - scatter(design, y, p); }));
+  tracer.phase(several(design.phases(), [&](int p) {
+    return fma(lambda, (p < std::ssize(f) ? f[p] : 0) - u[p], u[p]) - scatter(design, y, p);
+  }));
   return tracer.finish();
 }
 

@@ -87,7 +87,7 @@ class Learned final : public Flow {
     if (by_slice_) reach[0] = 0;
     return reach;
   }
-  int grids() const override { return 4 * colours_together() + (job_.mask ? 3 : 0); }
+  int grids() const override { return 4 * colours_together() + 2 * own_.design().hidden + (job_.mask ? 3 : 0); }
 
   std::vector<std::pair<std::string, Kernel>> kernels() const override {
     return {{"learned", step_kernel(job_.form.type, own_.design())}};
@@ -162,7 +162,8 @@ class Learned final : public Flow {
         correlation[axis] +=
             (axis + 2 < design.rank ? channel.noise.slice_correlation : channel.noise.correlation) / count;
     }
-    while (std::ssize(phases) < 2 * design.phases()) phases.emplace_back(job_.form.type, lattice.cells());
+    while (std::ssize(phases) < design.phases() + count * design.corners())
+      phases.emplace_back(job_.form.type, lattice.cells());
     std::vector<Argument> arguments(phases.begin(), phases.end());
     arguments.append_range(weights(settings).tables(correlation));
 
@@ -174,11 +175,16 @@ class Learned final : public Flow {
       const auto of_colour = [&](int c) {
         return std::span(phases).subspan(std::size_t{1} * c * design.corners(), design.corners());
       };
-      for (int c = 0; c < 2 * count; ++c) lattice.split(cells(c % count), stabilisers[c % count], of_colour(c));
+      const int inputs = count + design.hidden;
+      for (int c = 0; c < count; ++c) {
+        for (const int place : {c, inputs + c}) lattice.split(cells(c), stabilisers[c], of_colour(place));
+      }
+      for (int p = count * design.corners(); p < design.phases() && slice > 0; ++p)
+        arguments[p] = AnyArray(job_.form.type, lattice.cells());
       report += team.run(step_kernel(job_.form.type, design), {.steps = design.steps}, arguments);
       for (int c = 0; c < count; ++c) {
         std::vector<Argument> both(std::from_range, of_colour(c));
-        both.append_range(of_colour(count + c));
+        both.append_range(of_colour(inputs + c));
         team.run(calming_kernel(job_.form.type, design.rank), {}, both);
         lattice.join(of_colour(c), stabilisers[c], cells(c));
       }

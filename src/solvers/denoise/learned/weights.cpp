@@ -52,7 +52,8 @@ std::vector<double> Weights::noise_gains(int step, std::span<const double> corre
   std::vector<double> covariance(static_cast<std::size_t>(taps) * taps);
   for (int pair = 0; pair < taps * taps; ++pair) {
     const int a = pair / taps, b = pair % taps;
-    double value = a % d.phases() / d.corners() == b % d.phases() / d.corners() ? 1 : 0;
+    const int colour = a % d.phases() / d.corners();
+    double value = colour == b % d.phases() / d.corners() && colour < d.colours ? 1 : 0;
     for (int axis = 0; axis < d.rank; ++axis) {
       const auto place = [&](int tap) {
         return 2 * d.cell_of(tap / d.phases(), axis) + d.pixel_of(tap % d.phases(), axis);
@@ -63,11 +64,13 @@ std::vector<double> Weights::noise_gains(int step, std::span<const double> corre
   }
   for (int k = 0; k < d.filters; ++k) {
     const float* filter = &analysis_[(static_cast<std::size_t>(step) * d.filters + k) * taps];
-    double variance = 0;
-    for (int a = 0; a < taps; ++a)
-      variance +=
-          filter[a] * std::inner_product(filter, filter + taps, &covariance[static_cast<std::size_t>(a) * taps], 0.0);
-    gains[k] = 0.99 * variance / std::inner_product(filter, filter + taps, filter, 0.0) + 0.01;
+    double variance = 0, white = 0;
+    for (int a = 0; a < taps; ++a) {
+      const double* row = &covariance[static_cast<std::size_t>(a) * taps];
+      variance += filter[a] * std::inner_product(filter, filter + taps, row, 0.0);
+      white += filter[a] * filter[a] * row[a];
+    }
+    gains[k] = 0.99 * variance / white + 0.01;
   }
   return gains;
 }

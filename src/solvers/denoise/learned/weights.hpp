@@ -12,9 +12,10 @@ namespace inspan::solvers::learned {
 /// A filter covers `side` cells on each axis. training/network.py has the same form.
 struct Design {
   int rank, colours, side, filters, steps;
+  int hidden;  ///< Further colours, which start at zero and pass things on from step to step.
 
   int corners() const { return 1 << rank; }
-  int phases() const { return colours * corners(); }
+  int phases() const { return (colours + hidden) * corners(); }
   int offsets() const { return rank == 2 ? side * side : side * side * side; }
   int taps() const { return offsets() * phases(); }
   /// Of a filter's cell, or of a cell's pixel, on one axis.

@@ -3,7 +3,7 @@
 #include "inspan/input_file.hpp"
 #include "io/text.hpp"
 
-namespace inspan::thermal {
+namespace inspan::io {
 
 /// Without its byte-order mark.
 inline std::string read_text(const std::filesystem::path& path, std::int64_t most_megabytes) {
@@ -16,4 +16,4 @@ inline std::string read_text(const std::filesystem::path& path, std::int64_t mos
   return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
 }
 
-}  // namespace inspan::thermal
+}  // namespace inspan::io

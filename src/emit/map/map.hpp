@@ -1,0 +1,49 @@
+#pragma once
+
+#include "base/processor.hpp"
+#include "emit/gpu_kernel.hpp"
+
+// A map's code takes a GPU kernel's Arguments on every device.
+namespace inspan::emit {
+
+// Some items and some of their columns, for one of a CPU's threads.
+//   rows     for each Row or stored row, a buffer with `most_block_bytes` for each column, and 16 columns to spare
+//   pool     for each reduction `pool_bytes`, whose values `flush` takes
+//   scanned  gets the values of a scan, and has a block to spare
+//   streams  whether stored cells should pass the caches by
+INSPAN_SHARED(
+    task_type, struct MapTask {
+      wide first, end, first_column, end_column;
+      char* const* rows;
+      char* pool;
+      char* scanned;
+      unsigned long long* table;
+      void (*flush)(struct MapTask*, int slot, int count);
+      void* context;
+      int fault, streams;
+    };)
+inline constexpr int most_block_bytes = 128, pool_bytes = 16 << 10;
+
+/// It defines `void run(const Arguments*, MapTask*)`.
+std::string cpu_map_source(const lower::Pass& pass, Isa isa);
+
+/// How a GPU's threads share a map.
+struct GpuMapShape {
+  GpuMapShape(const lower::Pass& pass, const lower::Schedule& schedule);
+
+  int patch = 1;  ///< A thread's items.
+  int tile = 1;   ///< The turns of a tiled loop's parent that it takes together.
+  /// If not 0, a block takes this many items and as many columns, and the rows of both pass through shared memory.
+  int square = 0;
+  int shared_bytes = 0;
+
+  struct Grid {
+    std::int64_t blocks, chunk;  ///< The latter is a thread's columns.
+  };
+  Grid grid(const lower::Pass& pass, int threads, std::int64_t items, std::int64_t columns, int units) const;
+};
+
+/// A dialect must come before it.
+std::string gpu_map_kernel(const lower::Pass& pass, const lower::Schedule& schedule);
+
+}  // namespace inspan::emit
