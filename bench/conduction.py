@@ -194,12 +194,14 @@ def transient(team: inspan.Team) -> None:
 
 
 def scaling(team: inspan.Team, sides: tuple[int, ...]) -> None:
-    print("| Case | Iterations | Time | The process's peak so far, in bytes a cell |")
+    print("| Case | Iterations | Time | In kernels | In copies | The process's peak so far, in bytes a cell |")
     for n in sides:
         for make in (core, chip):
-            seconds, iterations = timed(lambda: solve(make(n), team=team).report.parameters["iterations"])  # noqa: B023
+            seconds, report = timed(lambda: solve(make(n), team=team).report)  # noqa: B023
+            iterations, device = report.parameters["iterations"], report.devices[0]
+            times = " | ".join(f"{one:.3g}" for one in (seconds, device.compute_seconds, device.copy_seconds))
             peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / n**3
-            print(f"| {make.__name__} {n} | {iterations} | {seconds:.3g} | {peak:.0f} |", flush=True)
+            print(f"| {make.__name__} {n} | {iterations} | {times} | {peak:.0f} |", flush=True)
 
 
 def main(kind: str = "steady", devices: str = "cpu") -> None:

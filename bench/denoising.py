@@ -17,7 +17,7 @@ import numpy as np
 import inspan
 
 STEPS = 50
-Peer = Callable[[Any, int], object]
+Peer = Callable[[Any, int], Any]
 SETTINGS: dict[str, dict[str, Any]] = {
     "curvature": {"dt": 0.05},
     "gradient": {"dt": 0.0625, "conductance": 3.0},
@@ -87,24 +87,23 @@ def main(kind: str = "cpu", *models: str) -> None:
         return learned(models or ("cpu", "interpreter"))
     on_cpu = kind == "cpu"
     team = inspan.Team("cpu" if on_cpu else "cuda:0", wait_for_compiler=True)
-    print("| Model | Shape | Inspan, whole call | Its runs alone | Peer | Its rate | Ratio |")
     for model, name, peer in cpu_peers() if on_cpu else cuda_peers():
         for shape in [(2048, 2048), (160, 160, 160)] if on_cpu else [(16384, 16384), (640, 640, 640)]:
             if models and model not in models:
                 continue
             image = np.random.default_rng(0).random(shape, dtype=np.float32)
             reports: list[inspan.Report] = []
-            steps, their_steps = (STEPS, STEPS // 5) if on_cpu else (20 * STEPS, 20 * STEPS)
-            whole = rate(
-                partial(ours, image, model, team, reports, steps=steps, **SETTINGS[model]), image.size * steps, 3
+            steps, their_steps = (STEPS, STEPS // 5) if on_cpu else (6 * STEPS, 6 * STEPS)
+            run = partial(ours, image, model, team, reports, steps=steps, **SETTINGS[model])
+            whole, theirs = (
+                rate(run, image.size * steps, 3),
+                rate(partial(peer, image, their_steps), image.size * their_steps, 2),
             )
-            alone = max(report.gcells_per_s for report in reports)
-            theirs = rate(partial(peer, image, their_steps), image.size * their_steps, 2)
-            sides = "x".join(map(str, shape))
-            print(
-                f"| {model} | {sides} | {whole:.3g} | {alone:.3g} | {name} | {theirs:.3g} | {whole / theirs:.3g} |",
-                flush=True,
-            )
+            print(f"{model}, {shape}: {whole:.3g}, {name} {theirs:.3g}, ratio {whole / theirs:.3g}", flush=True)
+            if not on_cpu:
+                alone = 1e-9 * image.size * steps / min(report.devices[0].compute_seconds for report in reports)
+                theirs = 1e-9 * image.size * steps / peer(image, steps)
+                print(f"  the steps alone: {alone:.3g}, {name} {theirs:.3g}, ratio {alone / theirs:.3g}", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,4 +7,4 @@ target_include_directories(inspan SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${OPENCL_
 # The interpreter's loops, the exact sum and the scan are the only host code that has to vectorise.
 set_source_files_properties(src/ir/evaluate.cpp src/ir/accumulator.cpp src/device/interpreter/multiply.cpp
   src/device/cpu/map/scan.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-fno-trapping-math;-fopenmp-simd")
+  COMPILE_OPTIONS "-O3;-fno-trapping-math;-fopenmp-simd;-Wno-psabi")

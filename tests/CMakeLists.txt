@@ -6,7 +6,7 @@ function(add_run name folder filter)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache;${ARGN}")
 endfunction()
 
-# One program for each folder of tests.
+# One program for each folder of tests. PoCL takes a minute over the workloads, which scripts/test --intel runs.
 function(inspan_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
@@ -15,7 +15,7 @@ function(inspan_tests folder)
   target_compile_options(${folder}_tests PRIVATE -O1)
   target_link_libraries(${folder}_tests PRIVATE inspan fmt::fmt GTest::gmock GTest::gtest_main)
   inspan_join_sources(${folder}_tests)
-  add_run(${folder} ${folder} "-*OnOpenCl*")
+  add_run(${folder} ${folder} "-*OnOpenCl*:On/Workloads.*opencl*")
 endfunction()
 
 inspan_tests(engine)
@@ -49,7 +49,8 @@ if(NOT INSPAN_SANITIZE)
   add_run(oclgrind properties *OnOpenCl*-*/3 INSPAN_TEST_SEEDS=5 ${oclgrind})
   # Oclgrind 21.10 gets an optimised vector of equal truth values wrong.
   add_run(oclgrind_fpga properties *OnOpenCl/3 OCLGRIND_BUILD_OPTIONS=-cl-opt-disable ${oclgrind})
+  add_run(oclgrind_maps engine On/Maps.*opencl* ${oclgrind})
   # It exits with 0 after a report.
-  set_tests_properties(oclgrind oclgrind_fpga PROPERTIES
+  set_tests_properties(oclgrind oclgrind_fpga oclgrind_maps PROPERTIES
     FAIL_REGULAR_EXPRESSION "Kernel: ;OCLGRIND FATAL;runtime error detected")
 endif()

@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from . import _core
+from ._arrays import storing
 from ._core import Emitted, InputError
-from ._kernels import Kernel
+from ._fields import Field, field_of
+from ._kernels import Kernel, Kind, Recorded, in_order
+from ._language import Indexed
 from ._maps import Map
-from ._teams import Job
+from ._teams import Job, precision_of
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -55,6 +58,78 @@ def whole(what: str, number: Any) -> int:
 
 def position(cell: Any) -> list[int]:
     return [whole("a cell's position", index) for index in np.atleast_1d(cell)]
+
+
+class Call:
+    """A kernel with its arguments."""
+
+    def __init__(self, kernel: Kernel, given: tuple[Any, ...], named: dict[str, Any]) -> None:
+        self.kernel, self.arguments = kernel, in_order(kernel, given, named)
+        self.fields: list[Field] = []
+        self.places: list[int] = []  # Of the fields, among the arguments.
+        self.indices: dict[int, list[list[int]]] = {}
+        self.gpu: int | None = None
+        precision = precision_of(named) if named else None
+        kinds: list[Kind] = []
+        for place, value in enumerate(self.arguments):
+            kind: Kind = type(value)
+            if kind is not float and kind is not int:
+                kind = self._classify(place, value, precision)
+            kinds.append(kind)
+        if not self.fields:
+            raise InputError(f"{kernel!r} needs an array, which gives the grid its shape")
+        self.recorded: Recorded = kernel.recorded(tuple(kinds), len(self.fields[0].shape))
+
+    def _classify(self, place: int, value: Any, precision: str | None) -> Kind:
+        if isinstance(value, Indexed):
+            kind = self._classify(place, value.array, precision)
+            self.indices[place] = [position(axis) for axis in value.indices]
+            return f"{kind} Indexed"
+        if getattr(value, "ndim", 0) == 0:
+            if isinstance(value, Table):
+                self.arguments[place] = series(value.values)
+                return int if np.asarray(value.values).dtype.kind in "biu" else float
+            if not isinstance(value, list | tuple):
+                number = value.item() if hasattr(value, "item") else value
+                if not isinstance(number, int | float):
+                    raise InputError(f"{self.kernel.names[place]} is {value!r}; give an array, a number or a Table")
+                self.arguments[place] = +number
+                return type(+number)
+        field = field_of(value, precision)
+        self.fields.append(field)
+        self.places.append(place)
+        if field.gpu is not None:
+            self.gpu = field.gpu
+        return field.type
+
+    def field_named(self, name: str | None) -> int:
+        names = [self.kernel.names[place] for place in self.places]
+        if name is not None and name not in names:
+            raise InputError(f"'{name}' is none of the kernel's arrays, which are {', '.join(names)}")
+        return 0 if name is None else names.index(name)
+
+    def set_outs(self, out: Any) -> None:
+        outs = out if isinstance(out, tuple | list) else (out,)
+        if len(outs) != self.recorded.results:
+            raise InputError(f"out: the kernel returns {self.recorded.results} arrays, not {len(outs)}")
+        for field, one in zip(self.fields, outs, strict=False):
+            if one is not None:
+                field.set_out(one)
+
+    def add_points(self, run: _core.Run, sources: Iterable[Source], probes: Iterable[Probe | Sequence[int]]) -> None:
+        for cell, values, field in (Source(*source) for source in sources):
+            run.add_source(self.field_named(field), position(cell), series(values))
+        for cell, field in (probe if isinstance(probe, Probe) else Probe(probe) for probe in probes):
+            run.add_probe(self.field_named(field), position(cell))
+
+    def open(self, team: _core.Team, run: _core.Run) -> None:
+        for number, field in enumerate(self.fields):
+            updated = number < self.recorded.results
+            self.arguments[self.places[number]] = field.update(team, self.fields) if updated else field.read(team)
+            if not field.in_memory and field.out is not None and field.out is not field.value:
+                run.add_sink(number, field.cells, storing(field.out))
+        for place, indices in self.indices.items():
+            self.arguments[place] = self.arguments[place], indices
 
 
 def iterate(

@@ -78,9 +78,7 @@ class Map(Traced):
         ]
         shapes = {tuple(np.shape(values[i])) for i in plain}
         if len(shapes) > 1:
-            raise InputError(
-                f"{self!r} has an item for each cell of its arrays, but they are {' and '.join(str(shape) for shape in sorted(shapes))}"
-            )
+            raise InputError(f"{self!r} has an item for each cell, but gets arrays of {min(shapes)} and {max(shapes)}")
         if all(len(shape) == 1 for shape in shapes) or any(isinstance(value, Array) for value in values):
             return None
         for i in plain:
@@ -103,8 +101,8 @@ def _unpickled(phases: bytes) -> Map:
 def map(function: Phase) -> Map:
     """Makes a kernel of a function that computes one item. Calling the kernel runs it on all, and returns its results.
 
-    A plain array gives the function a cell, one annotated `inspan.Row` a row, one annotated `inspan.Whole` any cell, and
-    a scipy.sparse matrix a `Sparse` row. It may return values, `side_by_side`, `scan`, `reduce_by_key` and reductions.
-    The call also takes a team's options, and `out=` for the results that have a cell or a row for each item.
+    A plain array gives the function a cell, one annotated `inspan.Row` a row, one annotated `inspan.Whole` any cell,
+    and a scipy.sparse matrix a `Sparse` row. It may return values, `side_by_side`, `scan`, `reduce_by_key` and
+    reductions. The call also takes a team's options, and `out=` for results with a cell or a row for each item.
     """
     return Map([function])

@@ -51,7 +51,8 @@ class GpuPrinter : public Printer {
 
   bool never_holds(const ir::Node& edge, Cell cell) const override;
   std::string_view respell(const ir::Node& node) const override;
-  ProductStyle product_style() const override { return {48, "GLOBAL ", " __attribute__((aligned(16)))"}; }
+  /// It needs SHELVERS threads, each numbered SHELVER, and SHELVES in shared memory.
+  void multiply(const lower::Product& product, std::span<const Cell> cells) override;
 
   const lower::Pass& pass_;
 

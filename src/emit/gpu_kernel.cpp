@@ -173,6 +173,12 @@ std::string strip_kernel(const lower::Pass& pass, const lower::Schedule& schedul
   const ArraySlots slots(pass);
   Text text;
   print_opening(text, pass, schedule);
+  if (pass.looped > 0) {
+    text("const int SHELVER = {}THREAD_X;",
+         pass.rank == 3 ? fmt::format("THREAD_Y * {} + ", schedule.width / schedule.cells) : "");
+    text("enum {{ SHELVERS = {} }};", schedule.threads());
+    text("LOCAL char* const SHELVES = shared + {};", gpu_shared_bytes(pass, pipeline, schedule) - 2 * gpu_shelf_bytes);
+  }
   text.line("const Tile tile = given(tiles)[block()];");
   text("const int column = THREAD_X * {}, row = {};", schedule.cells,
        pass.rank == 3 ? fmt::format("THREAD_Y * {}", schedule.rows) : "0");

@@ -113,6 +113,9 @@ struct Inbox {
   int slot_bytes = 0;
 };
 
+/// A kernel with products has two shelves for their weights, at the end of its shared memory.
+inline constexpr int gpu_shelf_bytes = 18 * 12 * 4;
+
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
 /// The same for strips or bricks.
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Schedule& schedule);

@@ -96,7 +96,8 @@ std::string Inbox::slot(const std::string& count) const { return "(" + count + "
 
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule) {
   const Inbox inbox(pass, schedule);
-  return Seams(pass, pipeline, schedule).bytes + inbox.slots * inbox.slot_bytes;
+  return Seams(pass, pipeline, schedule).bytes + inbox.slots * inbox.slot_bytes +
+         (pass.looped > 0 ? 2 * gpu_shelf_bytes : 0);
 }
 
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Schedule& schedule) {

@@ -37,6 +37,9 @@ class PipelineLevelPrinter : GpuPrinter {
 
  private:
   ProductStyle product_style() const override { return {6, "GLOBAL "}; }
+  void multiply(const lower::Product& product, std::span<const Cell> cells) override {
+    Printer::multiply(product, cells);
+  }  // NOLINT(*-parent-virtual-call)
   bool never_holds(const ir::Node& /*edge*/, Cell /*cell*/) const override { return false; }
 
   /// The vector that is `ahead` of the present one's place, in a row of some age.

@@ -83,13 +83,20 @@ class Printer {
   virtual std::string_view respell(const ir::Node& /*node*/) const { return {}; }
 
   struct ProductStyle {
-    int sums;                      ///< That stay in registers and leave some for the operands.
-    std::string_view space{};      ///< Of the weights.
-    std::string_view alignment{};  ///< Of an array.
+    int sums = 0;              ///< That stay in registers and leave some for the operands.
+    std::string_view space{};  ///< Of the weights.
     /// Whether to tell the compiler that the arrays have changed, so that it does not follow each value through them.
     bool forgets = false;
   };
-  virtual ProductStyle product_style() const = 0;
+  virtual ProductStyle product_style() const { return {}; }
+  /// Prints a product whose inputs need no other.
+  virtual void multiply(const lower::Product& product, std::span<const Cell> cells);
+  /// Returns the name of an array, which has yet to be declared, with a row for each result and a column for each cell.
+  std::string name_results(const lower::Product& product, std::span<const Cell> cells);
+  std::string start_of(const lower::Product& product, std::span<const Cell> cells);
+  const std::string& name(ir::Id id, Cell cell) const {
+    return names_.at({id, body_.graph.uniform(id) ? Cell{} : cell});
+  }
 
   Text& text_;
   const lower::Body& body_;
@@ -99,13 +106,9 @@ class Printer {
   bool is_computed(ir::Id id, Cell cell) const {
     return names_.contains({id, body_.graph.uniform(id) ? Cell{} : cell});
   }
-  const std::string& name(ir::Id id, Cell cell) const {
-    return names_.at({id, body_.graph.uniform(id) ? Cell{} : cell});
-  }
   /// Prints the products that a node still needs.
   void multiply_for(ir::Id root, std::span<const Cell> cells);
-  void multiply(const lower::Product& product, std::span<const Cell> cells);
-  void print_loops(const lower::Product& product, Type real, int cells, int number);
+  void print_loops(const lower::Product& product, const std::string& start, int cells, const std::string& out);
   std::string print(const ir::Node& node, Cell cell);
   std::string arithmetic(const ir::Node& node, Cell cell) const;
   int distance(int axis, Cell cell) const {

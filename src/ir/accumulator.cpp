@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/geometry.hpp"
 #include "base/processor.hpp"
 
 namespace inspan::ir {
@@ -15,7 +16,6 @@ using Word = std::uint64_t;
 
 constexpr int chunk_bits = 9;
 constexpr int chunk = 1 << chunk_bits;
-constexpr int lanes = 32;
 constexpr Word sign_bit = Word{1} << 63;
 constexpr std::int64_t limb_mask = (std::int64_t{1} << Accumulator::limb_bits) - 1;
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -46,83 +46,101 @@ void carry(Accumulator& sum) {
   }
 }
 
-/// Rounds all values to a multiple of one power of two, so that they add without error, and repeats on what is left.
-void add_chunk(Accumulator& sum, double* values, int count) {
-  for (;;) {
-    Word largest = 0;
-    for (int i = 0; i < count; ++i) largest = std::max(largest, std::bit_cast<Word>(values[i]) & ~sign_bit);
-    if (largest == 0) return;
-    const Word exponent = (largest >> 52) + chunk_bits + 2;
-    // The shift would overflow for the largest values, and round the smallest to zero for ever.
-    if (exponent >= 0x7fe || largest >> 52 == 0) {
+using Doubles [[gnu::vector_size(32), gnu::aligned(4), gnu::may_alias]] = double;
+using Floats [[gnu::vector_size(16), gnu::aligned(4), gnu::may_alias]] = float;
+using Halves [[gnu::vector_size(32), gnu::aligned(4), gnu::may_alias]] = std::uint32_t;
+constexpr int chains = 4;
+
+double total_of(const Doubles (&sums)[chains]) {  // NOLINT(*-avoid-c-arrays): a template would drop the attributes
+  const Doubles all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  return (all[0] + all[1]) + (all[2] + all[3]);
+}
+
+std::uint32_t largest_of(const Halves& halves) {
+  std::uint32_t largest = 0;
+  for (int lane = 0; lane < 8; ++lane) largest = std::max(largest, halves[lane]);
+  return largest;
+}
+
+/// Adding a value to a far larger sum rounds it to a multiple of one power of two, and such parts add without error. A
+/// second sum takes the next digits, and a further pass whatever is left.
+void add_chunk(Accumulator& sum, const double* values, int count, double* rest) {
+  constexpr int digits = 52 - chunk_bits - 2;
+  constexpr std::uint32_t all = UINT32_MAX, size = INT32_MAX;
+  for (;; values = rest) {
+    Halves largest{}, left{};
+    for (int i = 0; i < count; i += 4) {
+      const Halves high = *reinterpret_cast<const Halves*>(values + i) & Halves{0, size, 0, size, 0, size, 0, size};
+      largest = largest < high ? high : largest;
+    }
+    const Word exponent = std::max<Word>((largest_of(largest) >> 20) + chunk_bits + 2, digits + 1);
+    if (exponent >= 0x7fe) {
       for (int i = 0; i < count; ++i) deposit(sum, values[i]);
       return;
     }
-
-    const auto shift = std::bit_cast<double>(exponent << 52);
-    std::array<double, lanes> totals{};
-    for (int i = 0; i < count; i += lanes) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        const double high = (shift + values[i + lane]) - shift;
-        values[i + lane] -= high;
-        totals[lane] += high;
+    const std::array starts{std::bit_cast<double>(exponent << 52 | Word{1} << 51),
+                            std::bit_cast<double>((exponent - digits) << 52 | Word{1} << 51)};
+    Doubles sums[2][chains];  // NOLINT(*-avoid-c-arrays)
+#pragma GCC unroll 8
+    for (int k = 0; k < 2 * chains; ++k) sums[k / chains][k % chains] = Doubles{} + starts[k / chains];
+    for (int i = 0; i < count; i += 4 * chains) {
+#pragma GCC unroll 4
+      for (int k = 0; k < chains; ++k) {
+        Doubles value = reinterpret_cast<const Doubles*>(values + i)[k];
+        for (auto& level : sums) {
+          const Doubles before = level[k];
+          level[k] += value;
+          value -= level[k] - before;
+        }
+        reinterpret_cast<Doubles*>(rest + i)[k] = value;
+        left |= reinterpret_cast<Halves>(value);
       }
     }
-    for (int half = lanes / 2; half > 0; half /= 2) {
-      for (int lane = 0; lane < half; ++lane) totals[lane] += totals[lane + half];
-    }
-    deposit(sum, totals[0]);
+#pragma GCC unroll 8
+    for (int k = 0; k < 2 * chains; ++k) sums[k / chains][k % chains] -= starts[k / chains];
+    deposit(sum, total_of(sums[0])), deposit(sum, total_of(sums[1]));
+    if (largest_of(left & Halves{all, size, all, size, all, size, all, size}) == 0) return;
   }
 }
 
-/// Sums of float32 values are exact in float64 while their exponents differ by no more than this.
+/// Sums of float32 values are exact in float64 while their exponents differ by less than this.
 constexpr std::uint32_t exact_spread = 53 - 24 - chunk_bits;
 
-/// Of the values whose bits, without the sign, are in [low, low + span).
-double sum_within(const float* values, int count, std::uint32_t low, std::uint32_t span) {
-  std::array<double, lanes> totals{};
-  for (int i = 0; i < count; i += lanes) {
-    for (int lane = 0; lane < lanes; ++lane) {
-      const auto bits = std::bit_cast<std::uint32_t>(values[i + lane]);
-      totals[lane] += std::bit_cast<float>((bits & INT32_MAX) - low < span ? bits : 0);
+/// False, with nothing added, if the exponents are too far apart, or one is not finite.
+bool add_narrow_chunk(Accumulator& sum, const float* values, int count) {
+  Halves largest{}, below_least = ~Halves{};
+  Doubles sums[chains]{};  // NOLINT(*-avoid-c-arrays)
+  for (int i = 0; i < count; i += 4 * chains) {
+#pragma GCC unroll 4
+    for (int k = 0; k < chains; ++k) {
+      const Floats some = reinterpret_cast<const Floats*>(values + i)[k];
+      sums[k] += Doubles{some[0], some[1], some[2], some[3]};
+      if (k % 2 == 1) continue;
+      const Halves size = reinterpret_cast<const Halves*>(values + i)[k / 2] & INT32_MAX, below = size - 1;
+      largest = largest < size ? size : largest, below_least = below < below_least ? below : below_least;
     }
   }
-  for (int half = lanes / 2; half > 0; half /= 2) {
-    for (int lane = 0; lane < half; ++lane) totals[lane] += totals[lane + half];
-  }
-  return totals[0];
-}
-
-/// Takes a pass for each band of exponents. False, with nothing added, if there are many, or one is not finite.
-bool add_narrow_chunk(Accumulator& sum, const float* values, int count) {
-  std::uint32_t largest = 0, below_least = UINT32_MAX;
-  for (int i = 0; i < count; ++i) {
-    const std::uint32_t size = std::bit_cast<std::uint32_t>(values[i]) & INT32_MAX;
-    largest = std::max(largest, size);
-    below_least = std::min(below_least, size - 1);
-  }
-  constexpr std::uint32_t band = exact_spread << 23, infinite = 0xff << 23;
-  const std::uint32_t least = (below_least + 1) & infinite;
-  if (largest >= infinite || largest - least >= 3 * band) return false;
-  for (std::uint32_t low = least; largest > 0 && low <= largest; low += band)
-    deposit(sum, sum_within(values, count, low, band));
+  constexpr std::uint32_t infinite = 0xff << 23;
+  const std::uint32_t most = largest_of(largest), least = (~largest_of(~below_least) + 1) & infinite;
+  if (most >= infinite || most - least >= exact_spread << 23) return false;
+  deposit(sum, total_of(sums));
   return true;
 }
 
 template <class T>
 void add_sum(Accumulator& sum, const T* values, std::int64_t count) {
-  alignas(64) std::array<double, chunk> buffer;  // NOLINT(*-member-init): filled as far as it is read
+  alignas(64) std::array<double, chunk> rest;  // NOLINT(*-member-init): filled as far as it is read
   for (std::int64_t done = 0; done < count; done += chunk) {
     const int size = static_cast<int>(std::min<std::int64_t>(chunk, count - done));
-    const int padded = (size + lanes - 1) / lanes * lanes;
+    const auto padded = static_cast<int>(round_up(size, std::int64_t{4} * chains));
     if constexpr (std::same_as<T, float>) {
-      alignas(64) std::array<float, chunk> whole;  // NOLINT(*-member-init): the same
-      if (padded > size) std::fill(std::copy_n(values + done, size, whole.begin()), whole.begin() + padded, 0.0F);
-      if (add_narrow_chunk(sum, padded > size ? whole.data() : values + done, padded)) continue;
+      if (padded == size && add_narrow_chunk(sum, values + done, size)) continue;
+    } else if (padded == size) {
+      add_chunk(sum, values + done, size, rest.data());
+      continue;
     }
-    std::copy_n(values + done, size, buffer.begin());
-    std::fill(buffer.begin() + size, buffer.begin() + padded, 0.0);
-    add_chunk(sum, buffer.data(), padded);
+    std::fill(std::copy_n(values + done, size, rest.begin()), rest.begin() + padded, 0.0);
+    add_chunk(sum, rest.data(), padded, rest.data());
   }
 }
 

@@ -12,7 +12,7 @@ using lower::Schedule;
 
 constexpr int most_resident_tiles = 16;
 /// A product keeps only its sums and operands in them.
-constexpr int product_registers = 72;
+constexpr int product_registers = 168;
 /// Beyond this many in a loop, a multiprocessor waits for its instructions.
 constexpr double cached_instructions = 750;
 /// A row of a tile costs the memory as much as this many more bytes.

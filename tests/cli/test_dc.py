@@ -25,7 +25,8 @@ def solved(text, flags=""):
         DIVIDER.replace("\n", "\r").replace(" ", "\t"),
         "\ufeff" + DIVIDER.partition("\n")[2],
         DIVIDER + "R9 top Mid 1\n",
-        "Resistors in series 2\n\nv1 top GND dc 1E1V ac 1 ; supply\n* the upper one\nr1 TOP\n\n* between\n+ Mid\n+0.001MEG $ ohms\n"
+        "Resistors in series 2\n\nv1 top GND dc 1E1V ac 1 ; supply\n* the upper one\n"
+        "r1 TOP\n\n* between\n+ Mid\n+0.001MEG $ ohms\n"
         "R2 MID 0 r=3kOhm\nC1 mid 0 1u\ni1 0 mid -2000\u00b5A PULSE(0 1 0)\n.control\nop\n.endc\n",
     ],
 )

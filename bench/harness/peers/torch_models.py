@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from itertools import combinations
 from typing import Any
@@ -50,15 +51,20 @@ def tv(u: Any, f: Any, *p: Any) -> tuple[Any, ...]:
 MODELS: dict[str, Callable[..., tuple[Any, ...]]] = {"perona-malik": perona_malik, "curvature": curvature, "tv": tv}
 
 
-def compiled(model: str, device: str = "cuda") -> Callable[[Any, int], Any]:
-    """From a NumPy array to another."""
+def compiled(model: str) -> Callable[[Any, int], Any]:
+    """From a NumPy array to another. It returns the seconds of the steps alone."""
     step = torch.compile(MODELS[model], dynamic=False)
 
     def run(image: Any, steps: int) -> Any:
-        u = torch.tensor(image, device=device)
+        u = torch.tensor(image, device="cuda")
         state = (u, u.clone(), *(torch.zeros_like(u) for _ in u.shape)) if model == "tv" else (u,)
+        torch.cuda.synchronize()
+        start = time.perf_counter()
         for _ in range(steps - (model == "tv")):
             state = step(*state)
-        return state[0].cpu().numpy()
+        torch.cuda.synchronize()
+        seconds = time.perf_counter() - start
+        state[0].cpu().numpy()
+        return seconds
 
     return run

@@ -12,6 +12,7 @@ from typing import Any
 import faiss
 import igraph
 import numpy as np
+from scipy import spatial
 from scipy.sparse import linalg
 from sklearn import cluster, datasets, linear_model, manifold, metrics, neighbors
 
@@ -62,6 +63,10 @@ def scikit_knn(method: str, x: Any, queries: Any) -> None:
     neighbors.NearestNeighbors(n_neighbors=10, algorithm=method, n_jobs=-1).fit(x).kneighbors(queries)
 
 
+def scipy_knn(x: Any, queries: Any) -> None:
+    spatial.KDTree(x).query(queries, 10, workers=-1)
+
+
 def knn(team: inspan.Team) -> Cases:
     for n, m, d in [
         (2000, 2000, 8),
@@ -72,8 +77,10 @@ def knn(team: inspan.Team) -> Cases:
     ]:
         x, queries = np.split(blobs(n + m, d), [n])
         peers: dict[str, Work] = {
-            method: partial(scikit_knn, method, x, queries) for method in ["brute", "kd_tree"][: 1 + (d < 16)]
+            method: partial(scikit_knn, method, x, queries) for method in ["brute", "kd_tree"][: 1 + (d < 10)]
         }
+        if d < 16:
+            peers["SciPy"] = partial(scipy_knn, x, queries)
         yield (
             f"{m} in {n}x{d}",
             partial(inspan.knn, x, queries, 10, team=team),

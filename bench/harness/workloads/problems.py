@@ -29,7 +29,7 @@ def labelled(n: int, features: int, classes: int, mixed: bool) -> tuple[Any, Any
     points = random.standard_normal((n, features), np.float32)
     scores = points @ random.normal(0, 2 / features**0.5, (features, classes)) + random.gumbel(size=(n, classes))
     if mixed:
-        mixing = random.normal(size=(features, features)) / np.arange(1, features + 1)[:, None]
+        mixing = np.linalg.qr(random.normal(size=(features, features)))[0] * 10 / np.arange(1, features + 1)[:, None]
         points = points @ mixing.astype(np.float32)
     return points, scores.argmax(1)
 

@@ -21,6 +21,7 @@ constexpr std::string_view cpu_interface = R"(#define GLOBAL
 #define lane_of(T, array) ((cell_##T*)array)[at]
 #define checked(i, n, code) (__builtin_expect((unsigned long long)(i) < (unsigned long long)(n), 1) ? (i) : (fault = code, 0))
 #define read_cell(T, p) (*(const T*)(p))
+#define soon(p) __builtin_prefetch(p, 0, 2)
 #define add_word(p, value) (*(p) += (value))
 #define max_word(p, value) if (*(p) < (unsigned long long)(value)) *(p) = (value)
 #define sconvert(x, T) ((T)(x))
@@ -68,6 +69,7 @@ constexpr std::string_view turning =
       const char* p = rows + k * sizeof(cell_{0});
       if (valid >= LANES && p + (LANES - 1) * stride + sizeof *v <= end) {{
         unroll(16) for (int i = 0; i < LANES; ++i, p += stride) v[i] = *(const {0}_unaligned*)p;
+        if (columns <= 512) unroll(16) for (int i = 0; i < LANES; i += 64 / sizeof *v) soon(rows + (PATCH * LANES + 16) * stride + (k + i) * sizeof *v);
       }} else {{
         {0} w[LANES];
         unroll(1) for (int i = 0; i < LANES; ++i, p += stride) w[i] = take({0}, p, i < valid ? end : p);
@@ -161,6 +163,7 @@ class CpuMapPrinter : MapPrinter {
     for (int f = 0; f < count(pass_.scales); ++f) print_ends(f);
     text_.line("for (wide first = task->first; first < end; first += PATCH * LANES) {");
     text_.line("const int valid = end - first < PATCH * LANES ? end - first : PATCH * LANES;");
+    print_prefetches();
     print_turning(false);
     text_.verbatim(body);
     print_turning(true);
@@ -180,6 +183,24 @@ class CpuMapPrinter : MapPrinter {
     const std::string rows = pass_.scales[f] == Scale::whole ? setting(lower::MapUniforms::length(2 * f)) : "end";
     text_("const char* const end{} = {};", f,
           routine_.ranks[f] == 1 ? address(f, rows) : address(f, rows + " - 1", width));
+  }
+
+  /// A core's own prefetchers fall behind while it turns rows or adds up a pool.
+  void print_prefetches() {
+    for (int f = 0; f < count(pass_.scales); ++f) {
+      const int size = size_of(pass_.channels[f].type), ahead = 4096 / size;
+      const Scale scale = pass_.scales[f];
+      if (pass_.channels[f].entry < 0) continue;
+      if (scale == Scale::same || scale == Scale::offsets)
+        text_("unroll(2) for (int i = 0; i < PATCH * LANES; i += {}) soon({});", 64 / size,
+              address(f, fmt::format("first + i + {}", ahead)));
+      if (scale != Scale::entries) continue;
+      const auto entry = [&](const std::string& item) {
+        return address(f, fmt::format("read_cell(wide, {}) + {}",
+                                      address(f - (pass_.scales[f - 1] == scale ? 2 : 1), item), ahead));
+      };
+      text_("for (const char* p = {}; p < {}; p += 64) soon(p);", entry("first"), entry("first + valid"));
+    }
   }
 
   void print_turning(bool out) {
@@ -217,8 +238,13 @@ class CpuMapPrinter : MapPrinter {
     };
     if (node.op == ir::Op::load || (node.bits == 1 && routine_.is_item(row)))
       return run([&](const std::string& item) { return address(node.slot, item); });
-    if (routine_.is_item(column) && !varies(row))
-      return run([&, own = scalar(row)](const std::string& item) { return address(node.slot, own, item); });
+    if (routine_.is_item(column) && !varies(row)) {
+      // It likely walks down the rows, and the next blocks will too.
+      const std::string own = scalar(row);
+      text_("soon({}), soon({});", address(node.slot, own + " + 16", "first"),
+            address(node.slot, own, "first + 2 * PATCH * LANES"));
+      return run([&](const std::string& item) { return address(node.slot, own, item); });
+    }
     if (pass_.scales[node.slot] != Scale::row || varies(column)) return by_lanes(id);
     turned_.insert(node.slot);
     return several(node.type, [&, own = scalar(column)](int u) {

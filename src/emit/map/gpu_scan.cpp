@@ -6,7 +6,7 @@ namespace inspan::emit {
 namespace {
 
 // A value is published as two words, each with the launch's tag, so no fence is needed. Tiles are taken by ticket, so
-// one waits only for those that have started.
+// one waits only for those that have started. All threads add up the carry, as PoCL gets that loop wrong in one alone.
 constexpr std::string_view scan_opening = R"(#define padded(i) ((i) + (i) / RUN)
 #define each(i, n) for (int i = THREAD_X; i < n; i += BLOCK)
 #define publish(p, value) put_word(p, tag | (u32)raw(value)), put_word(p + 1, tag | (u64)raw(value) >> 32)
@@ -60,18 +60,16 @@ each(back, RUNS) {
   if (is_carry) max_at(notes + 1, (u32)(RUNS - back));
 }
 sync_block();
+Carry carry = seen[RUNS - notes[1]];
+unroll(8) for (int back = RUNS - 1 - notes[1]; back >= 0; --back) carry = join_carries(carry, seen[back]);
 if (THREAD_X == 0) {
-  Carry carry = seen[RUNS - notes[1]];
-  unroll(8) for (int back = RUNS - 1 - notes[1]; back >= 0; --back) carry = join_carries(carry, seen[back]);
-  groups[GROUP + 1] = (Value)carry;
-  carry = join_carries(carry, (Carry)groups[GROUP]);
-  publish(state + 2, carry);
-  if (tile_first + filled == end_item) counts[3] = raw(carry);
+  const Carry carried = join_carries(carry, (Carry)groups[GROUP]);
+  publish(state + 2, carried);
+  if (tile_first + filled == end_item) counts[3] = raw(carried);
 }
-sync_block();
 each(r, RUNS) {
   const Value within_tile = join(groups[r / GROUP], runs[r]);
-  runs[r] = join(groups[GROUP + 1], within_tile);
+  runs[r] = join((Value)carry, within_tile);
 }
 sync_block();
 unroll(8) each(i, filled) {

@@ -17,7 +17,8 @@ float* cells_to_write(AnyArray& array) { return static_cast<float*>(array.write_
 std::array<std::vector<double>, 3> flaws_of(const Network& network) {
   const Layout& grid = network.layout;
   const std::vector<const float*> links(std::from_range, network.conductances | std::views::transform(cells_of));
-  std::vector<float> sums(grid.size());
+  Array<float> diagonal(grid.shape());
+  const std::span sums = diagonal.write();
   grid.each([&](const Cell& at, std::int64_t i) {
     for (int axis = 0; axis < grid.rank; ++axis)
       sums[i] += links[axis][i] + (at[axis] > 0 ? links[axis][i - grid.stride(axis)] : 0);

@@ -55,9 +55,19 @@ void Mesh::paint(int mark) {
     const float label = voxels[image.index({voxel_of_[0][at[0]], voxel_of_[1][at[1]], voxel_of_[2][at[2]]})];
     return label >= static_cast<float>(labels.lo) && label <= static_cast<float>(labels.hi);
   };
-  cells_in(piece.box).each([&](const Cell& at) {
-    if (piece.labels ? has_label(at, *piece.labels) : piece.axis < 0 || covers(piece, at)) marks[index(at)] = mark;
-  });
+  const Stretch all = cells_in(piece.box);
+  const std::int64_t planes = all.hi[2] - all.lo[2], cells = planes * (all.hi[1] - all.lo[1]) * (all.hi[0] - all.lo[0]);
+  in_parallel(
+      planes,
+      [&](std::int64_t plane) {
+        Stretch own = all;
+        own.hi[2] = (own.lo[2] += plane) + 1;
+        own.each([&](const Cell& at) {
+          if (piece.labels ? has_label(at, *piece.labels) : piece.axis < 0 || covers(piece, at))
+            marks[index(at)] = mark;
+        });
+      },
+      cells < 1 << 18 ? 1 : 0);
   if (piece.axis >= 0) measure_cylinder(mark);
 }
 

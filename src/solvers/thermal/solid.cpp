@@ -115,38 +115,39 @@ double Solid::even_temperature() {
 }
 
 double Solid::remove_islands() {
-  std::vector<bool> held(mesh.size());
-  std::vector<std::int64_t> front;
-  const auto reach = [&](std::int64_t i) {
-    if (!held[i]) held[i] = true, front.push_back(i);
+  // 1 for a solid cell that no boundary is known to hold.
+  const auto loose = std::make_unique_for_overwrite<char[]>(mesh.size());  // NOLINT(*-avoid-c-arrays)
+  mesh.each([&](const Cell& /*at*/, std::int64_t i) { loose[i] = mesh.is_solid(mesh.marks[i]) ? 1 : 0; });
+  const std::string_view cells(loose.get(), mesh.size());
+  const auto next = [&](char state, std::int64_t first, std::int64_t end) {
+    return static_cast<std::int64_t>(std::min<std::size_t>(cells.substr(0, end).find(state, first), end));
   };
+  std::vector<std::int64_t> front;
   for (const Surface& surface : surfaces) {
-    if (surface.leak > 0) reach(surface.cell);
+    if (surface.leak > 0) front.push_back(surface.cell);
   }
   if (front.empty())
     refuse(model.given.origin, "",
            "heat has no way to leave, so there is no steady state; give a boundary a temperature, h or an emissivity");
-  // Whole rows at a time, which keeps the front short and the memory in order.
-  const auto is_free = [&](std::int64_t i) { return !held[i] && mesh.is_solid(mesh.marks[i]); };
+  // Whole runs of a row at a time, which keeps the front short and the memory in order.
   while (!front.empty()) {
-    std::int64_t first = front.back(), last = first;
+    std::int64_t first = front.back();
     front.pop_back();
+    if (loose[first] == 0) continue;
     const Cell at = mesh.cell(first);
-    const std::int64_t row = first - at[0];
-    while (first > row && is_free(first - 1)) held[--first] = true;
-    while (last + 1 < row + mesh.count[0] && is_free(last + 1)) held[++last] = true;
+    const std::int64_t row = first - at[0], end = next(0, first, row + mesh.count[0]);
+    while (first > row && loose[first - 1] != 0) --first;
+    std::fill(&loose[first], &loose[end], 0);
     for (Face face{at, 2}; face.side < 2 * mesh.rank; ++face.side) {
-      const std::int64_t next = face.beyond()[face.axis()], shift = face.way() * mesh.stride(face.axis());
-      bool in_run = false;
-      for (std::int64_t i = first + shift; next >= 0 && next < mesh.count[face.axis()] && i <= last + shift; ++i) {
-        if (!std::exchange(in_run, is_free(i)) && in_run) reach(i);
-      }
+      const std::int64_t beyond = face.beyond()[face.axis()], shift = face.way() * mesh.stride(face.axis());
+      if (beyond < 0 || beyond == mesh.count[face.axis()]) continue;
+      for (std::int64_t i = first + shift; (i = next(1, i, end + shift)) < end + shift; i = next(0, i, end + shift))
+        front.push_back(i);
     }
   }
   const Reading loads(load);
   double volume = 0;
-  for (std::int64_t i = 0; i < mesh.size(); ++i) {
-    if (!is_free(i)) continue;
+  for (std::int64_t i = 0; (i = next(1, i, mesh.size())) < mesh.size(); ++i) {
     const int mark = std::exchange(mesh.marks[i], 0);
     const Body& body = model.bodies[mesh.body_of(mark)];
     if (!model.pieces[mark - 1].labels || loads[i] != 0 || model.is_transient()) {
@@ -157,7 +158,7 @@ double Solid::remove_islands() {
     }
     volume += mesh.volume(mesh.cell(i), mark);
   }
-  std::erase_if(surfaces, [&](const Surface& surface) { return !held[surface.cell]; });
+  std::erase_if(surfaces, [&](const Surface& surface) { return loose[surface.cell] != 0; });
   if (volume > 0) loaded_.reset();
   return volume;
 }

@@ -63,11 +63,11 @@ class HostMap : public TiledProgram {
     int threads = workers_->useful(launch, static_cast<double>(items) * (pass_->map.operations + pass_->map.bytes));
     if (setting(launch, MapUniforms::table_words) > 0)
       threads = std::min(threads, static_cast<int>(setting(launch, MapUniforms::tables)));
-    Deal deal{threads,
-              std::min<std::int64_t>(round_up(ceil_div(items, threads > 1 ? 16 * threads : 1), block_items), 1 << 16),
-              columns_in_a_task(launch, threads)};
+    const std::int64_t columns = columns_in_a_task(launch, threads),
+                       all_columns = std::max<std::int64_t>(setting(launch, MapUniforms::columns), 1);
+    const std::int64_t runs = ceil_div(threads > 1 ? 16 * threads : 1, ceil_div(all_columns, columns));
+    Deal deal{threads, std::min<std::int64_t>(round_up(ceil_div(items, runs), block_items), 1 << 16), columns};
     deal.bytes = std::int64_t{emit::pool_bytes} * pass_->reductions();
-    const std::int64_t all_columns = std::max<std::int64_t>(setting(launch, MapUniforms::columns), 1);
     for (int f = 0; f < count(pass_->scales); ++f) {
       deal.rows.push_back(deal.bytes);
       const std::int64_t width = launch.inputs[f].extent[X];
