@@ -16,6 +16,10 @@ Values loop(const Expr& begin, const Expr& end, const Values& initial,
 Expr loop(const Expr& begin, const Expr& end, const Expr& initial,
           const std::function<Expr(const Expr&, const Expr&)>& body);
 
+/// `change(values)` where the condition holds, and elsewhere the values. Unlike select(), it saves the work if the
+/// condition fails for some adjacent items.
+Values when(const Expr& condition, const Values& values, const std::function<Values(const Values&)>& change);
+
 /// Each int64 below `count`, which may depend on params and sizes only. A result that depends on it is a row.
 Expr column(const Expr& count);
 
@@ -92,8 +96,14 @@ struct Pairs {
   Expr sum() const;
 
   struct Least {
-    Values values;   ///< Rising, and by j where they tie. Infinite where there are too few that are less than that.
+    Values values;   ///< Rising, and by index where they tie. Infinite where there are too few that are less than that.
     Values indices;  ///< int32, and -1 there.
+
+    /// As a loop carries it: the values, and then the indices.
+    static Least of(const Values& both);
+    Values both() const;
+    /// With the last one gone, if this comes before it.
+    Least with(const Expr& value, const Expr& index) const;
   };
   static constexpr int most_least = 64;
   Least least(int count) const;

@@ -128,6 +128,14 @@ void bind_maps(nb::module_& module) {
       "begin"_a, "end"_a, "initial"_a, "body"_a,
       "In a map: `body(turn, so_far)` gives the next value, or tuple of values, for each turn in order.");
   module.def(
+      "when",
+      [](nb::handle condition, nb::handle values, const nb::callable& change) {
+        return like(values, when(expr_of(condition), values_of(values),
+                                 [&](const Values& old) { return values_of(change(like(values, old))); }));
+      },
+      "condition"_a, "values"_a, "change"_a,
+      "In a map: `change(values)` where the condition holds, and elsewhere the values.");
+  module.def(
       "column", [](nb::handle count) { return column(expr_of(count)); }, "count"_a,
       "Each number below `count`. A map's result that depends on it is a row.");
   module.def(

@@ -51,6 +51,7 @@ from ._core import (
     step,
     sum,
     tanh,
+    when,
 )
 from ._denoise import denoise
 from ._files import ImageFile, read_image, write_image
@@ -159,5 +160,6 @@ __all__ = [
     "sum",
     "tanh",
     "thermal",
+    "when",
     "write_image",
 ]

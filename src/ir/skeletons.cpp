@@ -81,16 +81,10 @@ Values record_loop(LoopKind kind, const Expr& begin, const Expr& end, Values ini
   return outcomes;
 }
 
-/// The first half of `best` is values, and the second their indices. It stays as it is unless `value` beats the last.
-Values inserted(const Values& best, const Expr& value, const Expr& index) {
-  const int places = count(best) / 2;
-  Values next = best;
-  for (int p = 0; p < places; ++p) {
-    next[p] = min(best[p], p == 0 ? value : max(value, best[p - 1]));
-    next[places + p] = select(value < best[p], index, best[places + p]);
-    if (p > 0) next[places + p] = select(value < best[p - 1], best[places + p - 1], next[places + p]);
-  }
-  return next;
+/// `change` must leave the values as they are where the condition fails.
+Values guarded(const Expr& condition, const Values& values, const std::function<Values(const Values&)>& change) {
+  return record_loop(LoopKind::guarded, cast<std::int64_t>(0), cast<bool>(condition), values,
+                     [&](const Expr& /*turn*/, const Values& old) { return change(old); });
 }
 
 }  // namespace
@@ -108,6 +102,14 @@ Expr loop(const Expr& begin, const Expr& end, const Expr& initial,
           const std::function<Expr(const Expr&, const Expr&)>& body) {
   return loop(begin, end, Values{initial},
               [&](const Expr& turn, const Values& so_far) { return Values{body(turn, so_far[0])}; })[0];
+}
+
+Values when(const Expr& condition, const Values& values, const std::function<Values(const Values&)>& change) {
+  return guarded(condition, values, [&](const Values& old) {
+    Values next = change(old);
+    for (const auto [later, first] : std::views::zip(next, old)) later = select(condition, later, first);
+    return next;
+  });
 }
 
 Expr column(const Expr& count) {
@@ -164,14 +166,38 @@ Pairs::Least Pairs::least(int count) const {
   const Type type = ir::floating(at(begin)).type();
   Values best(count, cast(std::numeric_limits<double>::infinity(), type));
   best.resize(std::size_t{2} * count, cast<int>(-1));
-  best = loop(begin, end, best, [&](const Expr& j, const Values& so_far) {
+  return Least::of(loop(begin, end, best, [&](const Expr& j, const Values& so_far) {
     const Expr value = cast(at(j), type), index = cast<int>(j);
-    const auto insert = [&](const Expr& /*turn*/, const Values& old) { return inserted(old, value, index); };
-    return count == 1
-               ? insert(j, so_far)
-               : record_loop(LoopKind::guarded, cast<std::int64_t>(0), value < so_far[count - 1], so_far, insert);
-  });
-  return {{best.begin(), best.begin() + count}, {best.begin() + count, best.end()}};
+    if (count > 1) return Least::of(so_far).with(value, index).both();
+    return Values{min(so_far[0], value), select(value < so_far[0], index, so_far[1])};
+  }));
+}
+
+Pairs::Least Pairs::Least::of(const Values& both) {
+  const auto middle = both.begin() + std::ssize(both) / 2;
+  return {{both.begin(), middle}, {middle, both.end()}};
+}
+
+Values Pairs::Least::both() const {
+  Values all = values;
+  all.append_range(indices);
+  return all;
+}
+
+Pairs::Least Pairs::Least::with(const Expr& value, const Expr& index) const {
+  return of(guarded(value <= values.back(), both(), [&](const Values& carried) {
+    const Least old = of(carried);
+    Least next = old;
+    const auto precedes = [&](int p) {
+      return value < old.values[p] || (value == old.values[p] && index < old.indices[p]);
+    };
+    for (int p = 0; p < count(values); ++p) {
+      for (const auto& [list, own] : {std::pair(&Least::values, value), {&Least::indices, index}})
+        (next.*list)[p] =
+            select(precedes(p), p == 0 ? own : select(precedes(p - 1), (old.*list)[p - 1], own), (old.*list)[p]);
+    }
+    return next.both();
+  }));
 }
 
 Pairs all_pairs(const AnyRow& own, const AnyWhole& others, const std::function<Expr(const Expr&, const Expr&)>& term) {

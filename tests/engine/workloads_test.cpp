@@ -33,6 +33,7 @@ std::vector<std::byte> all_results(Team& team, int n) {
   const Array<float> x = noise({n, 5});
   keep(matmul(team, x, noise({5, 70})).arrays[0]);
   keep(knn(team, noise({400, 5}), x, 2).indices);
+  if (n > 1) keep(knn(team, noise({2600, 2}), {}, 1).indices);
   const int nodes = n > 1 ? 2100 : n;
   keep(pagerank(team, hub_graph(nodes, false), {.max_iter = 3, .tol = 0}).x);
   keep(solve(team, hub_graph(nodes, true), array_of(std::vector<double>(std::from_range, noise({nodes}).read())),

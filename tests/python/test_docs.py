@@ -19,6 +19,7 @@ CPP = """
 #include <inspan/heat.hpp>
 #include <inspan/inspan.hpp>
 #include <inspan/thermal.hpp>
+#include <inspan/workloads.hpp>
 #include <algorithm>
 #include <cstdio>
 #include <iostream>

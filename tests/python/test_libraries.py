@@ -134,3 +134,11 @@ def test_gpu_arrays_on_the_simulated_driver():
     """
     environment = {**os.environ, "LD_LIBRARY_PATH": str(COMMAND.parent / "tests/simulated_cuda")}
     assert in_new_process(code, env=environment).split() == ["True"] * 4
+
+
+def test_maps_and_workloads_take_them(convert):
+    there, back = convert
+    x = random_field(40, 37)
+    assert same(back(inspan.map(lambda x: x + x)(there(x))), x + x)
+    assert same(back(inspan.matmul(there(x), there(x.T))), inspan.matmul(x, x.T))
+    assert same(back(inspan.kmeans(there(x), 3).labels), inspan.kmeans(x, 3).labels)

@@ -44,7 +44,7 @@ def test_kmeans_starts_as_well_as_scikit_learn_and_minds_no_offset():
 
 @pytest.mark.parametrize("count", [1, 5, 70])
 def test_knn_is_exact_and_breaks_ties_by_index(count):
-    points = np.random.default_rng(0).integers(0, 6, (900, 3))
+    points = np.random.default_rng(0).integers(0, 12, (2500, 3))
     for queries in (points[:7], None):
         distances = cdist(points if queries is None else queries, points)
         if queries is None:

@@ -281,7 +281,7 @@ class CpuMapPrinter : MapPrinter {
     }
     if (sink.kind == ir::Sink::Kind::reduction)
       text_("if ((pooled[{0}] += valid) >= {1}) task->flush(task, {0}, pooled[{0}]), pooled[{0}] = 0;", sink.slot,
-            pool_bytes / 2 / size_of(type));
+            pool_values);
   }
 
   Isa isa_;

@@ -22,7 +22,7 @@ INSPAN_SHARED(
       void* context;
       int fault, streams;
     };)
-inline constexpr int most_block_bytes = 128, pool_bytes = 16 << 10;
+inline constexpr int most_block_bytes = 128, pool_values = 512, pool_bytes = 8 * pool_values + most_block_bytes;
 
 /// It defines `void run(const Arguments*, MapTask*)`.
 std::string cpu_map_source(const lower::Pass& pass, Isa isa);

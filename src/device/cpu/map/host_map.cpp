@@ -40,7 +40,7 @@ class HostMap : public TiledProgram {
 
   /// What a task's columns read of the Whole arrays should stay in L2, unless turning the own rows again costs more.
   std::int64_t columns_in_a_task(const Launch& launch, int threads) const {
-    constexpr double turning_operations = 200, most = 2048;
+    constexpr double turning_operations = 600, most = 2048;
     const auto columns = static_cast<double>(setting(launch, MapUniforms::columns));
     double shared = 1, own = 0;
     for (int f = 0; f < count(pass_->scales); ++f) {
