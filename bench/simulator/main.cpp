@@ -3,9 +3,27 @@
 
 #include "scenarios.hpp"
 
+namespace {
+
+using namespace simulator;
+using inspan::Balance;
+
+void print_scaling() {
+  fmt::print("\nSimulated nodes with one slab each of a 65536x65536 grid, as parts of the ideal.\n\n");
+  fmt::print("| Nodes | Rows each | 16 cores | A GPU |\n| ---: | ---: | ---: | ---: |\n");
+  for (int nodes = 4; nodes <= 1024; nodes *= 4) {
+    fmt::print("| {} | {} |", nodes, 65536 / nodes);
+    for (const bool gpus : {false, true}) {
+      const Scenario scenario = cluster(nodes, gpus);
+      fmt::print(" {:.2f} |", ideal_seconds(scenario) / simulate(scenario, Balance::dynamic, 1).seconds);
+    }
+    fmt::print("\n");
+  }
+}
+
+}  // namespace
+
 int main() {
-  using namespace simulator;
-  using inspan::Balance;
   constexpr auto row = "| {:<36} | {:>11} | {:>6} | {:>6} | {:>7} | {:>5} | {:>6} |\n";
   fmt::print(
       "Simulated devices. Rates are parts of the ideal: every member at its own speed, with nothing to copy.\n\n");
@@ -21,4 +39,5 @@ int main() {
         row, scenario.name, part(best_member_seconds(scenario, 1)), part(simulate(scenario, Balance::equal, 1).seconds),
         part(simulate(scenario, Balance::measured, 1).seconds), part(dynamic.seconds), dynamic.moves, dynamic.epochs);
   }
+  print_scaling();
 }

@@ -70,7 +70,7 @@ class Traced(Kernel):
     """A kernel that is recorded from functions."""
 
     def __init__(self, phases: Sequence[Phase]) -> None:
-        functools.update_wrapper(self, phases[0], updated=())
+        functools.update_wrapper(self, phases[0], updated=())  # type: ignore[arg-type]
         self._phases = phases
         self._parameters = list(inspect.signature(phases[0]).parameters.values())
         self.names = tuple(parameter.name for parameter in self._parameters)

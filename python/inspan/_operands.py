@@ -50,7 +50,7 @@ class Operands:
         self.options, self.read = options, dict[int, Any]()
 
     def __enter__(self) -> Operands:
-        self.job = Job(self.options, self.gpu and self.gpu.gpu)
+        self.job = Job(self.options, self.gpu.gpu if self.gpu else None)
         self.team = self.job.team
         return self
 
@@ -67,7 +67,7 @@ class Operands:
 
     def type_of(self, position: int) -> str | None:
         field = self.fields.get(id(self.values[position]))
-        return field and field.type
+        return field.type if field else None
 
     def place_for(self, out: Any) -> Cells:
         """Where the engine writes what goes to `out`."""

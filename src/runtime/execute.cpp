@@ -71,6 +71,7 @@ class Execution {
     const Stretch stretch{job_.shape, steps, ledger_.horizon(step), ledger_.most_steps()};
     call_for_help(crew_, step, stretch);
     Readiness readiness = get_ready(crew_, next_step(), stretch, false);
+    if (job_.trace.routine) wait_for_help(stretch, 1, readiness);
     if (!job_.trace.routine && streamed_.is_required(step)) return stream(step, stretch, readiness);
     std::optional<plan::Orders> orders = resident_.plan(step, stretch, readiness);
     if (!orders) {
@@ -83,18 +84,24 @@ class Execution {
     resident_.advance(step, readiness, *orders);
   }
 
-  /// A pass can be long, and nobody joins one. So a long job waits for the compilers, and a longer one for the GPUs.
+  /// A pass or a map can be long, and nobody joins one. So a long one waits for the compilers, and a longer one for the
+  /// GPUs.
+  void wait_for_help(const Stretch& stretch, double steps, Readiness& readiness) {
+    constexpr double worth_waiting_for_compilers_seconds = 0.3;
+    const auto seconds_ahead = [&] {
+      return static_cast<double>(job_.shape[0]) * steps /
+             std::ranges::max(readiness.runners, {}, &plan::Runner::rate).rate;
+    };
+    if (seconds_ahead() > worth_waiting_for_compilers_seconds) readiness = get_ready(crew_, next_step(), stretch, true);
+    if (seconds_ahead() > 3 * worth_an_accelerator_seconds) crew_.call_accelerators(true);
+    if (crew_.members.size() > readiness.runners.size()) readiness = get_ready(crew_, next_step(), stretch, true);
+  }
+
   void stream(Step& step, const Stretch& stretch, Readiness readiness) {
     if (!job_.can_stream())
       throw InputError(
           "a map, or a kernel with an Indexed field, cannot be streamed; its arrays must fit in the devices' memory");
-    constexpr double worth_waiting_for_compilers_seconds = 0.3;
-    const auto seconds_ahead = [&] {
-      return static_cast<double>(job_.shape[0]) * stretch.horizon /
-             std::ranges::max(readiness.runners, {}, &plan::Runner::rate).rate;
-    };
-    if (seconds_ahead() > worth_waiting_for_compilers_seconds) readiness = get_ready(crew_, step, stretch, true);
-    if (seconds_ahead() > 3 * worth_an_accelerator_seconds) crew_.call_accelerators(true);
+    wait_for_help(stretch, stretch.horizon, readiness);
     // The plan must know what their drivers take.
     if (crew_.options.memory_bytes > 0) crew_.await_accelerators();
     if (crew_.members.size() > readiness.runners.size()) readiness = get_ready(crew_, next_step(), stretch, true);

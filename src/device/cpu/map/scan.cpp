@@ -39,7 +39,6 @@ struct TileScan {
     for (int first = 0; first < ScanTree::runs; first += 8, values += 8 * run) {
       std::array<T, 8> all;  // NOLINT(*-member-init)
       all.fill(none());
-#pragma GCC novector
       for (int i = 0; i < run; ++i) {
 #pragma GCC unroll 8
         for (int r = 0; r < 8; ++r) values[r * run + i] = all[r] = join<how>(all[r], values[r * run + i]);
