@@ -121,6 +121,7 @@ void declare_job(CLI::App& app, JobFlags& job, const std::string& output_help) {
   team.choice("--precision", job.precision, precisions(),
               "Bits to compute in (default: 32, but 64 for a case or an input that needs it)");
   team.toggle("--fast-math", job.team.fast_math, "Give up equal bits on every device, for speed");
+  team.toggle("--alone", job.alone, "Under mpirun, do not join the other ranks");
   team.toggle("--tune", job.team.tune, "Search for the fastest schedule, and remember it");
 }
 

@@ -27,6 +27,7 @@ struct JobFlags {
   CheckpointOptions checkpoint;
   std::int64_t memory_bytes = 0;
   Path scratch;
+  bool alone = false;
   bool overwrite = false;
   bool explain = false;
   bool quiet = false;

@@ -15,7 +15,7 @@ void run(const DcCommand& command) {
                   .remark = circuit.title};
   const auto solve = [&](Team& team, const Item&, const Checkpoint&) {
     auto [volts, report] = dc(team, circuit);
-    if (!item.output.empty()) write_voltages(item.output, circuit, volts);
+    if (!item.output.empty() && team.options().ranks.is_first()) write_voltages(item.output, circuit, volts);
     if (volts.size() > 1) {
       const auto [lowest, highest] = std::ranges::minmax(volts | std::views::drop(1));
       report.parameters.insert({{"lowest_volts", lowest}, {"highest_volts", highest}});

@@ -31,7 +31,9 @@ void run(const HeatCommand& command) {
       built_in ? grid_info(command.job.precision.value_or(Type::float32), command.size) : read_grid_info(command.init);
   const Type type = command.job.precision.value_or(precision_for(info.sample));
 
-  Home home = Home::memory;
+  // Ranks load only their own rows.
+  const Ranks& ranks = command.job.team.ranks;
+  Home home = ranks.are_several() ? Home::rows : Home::memory;
   const auto explain = [&](Team& team, const Item&) {
     const auto limit = static_cast<double>(team.options().memory_bytes);
     if (limit > 0 && grid_info(type, info.shape).bytes() * least_room > limit) home = Home::rows;
@@ -42,9 +44,9 @@ void run(const HeatCommand& command) {
     const AnyArray temperature = built_in ? hot_block(type, info.shape, home) : read_array(item.input, type, home);
     HeatOptions options = command.options;
     options.checkpoint = checkpoint;
-    Report report =
-        home == Home::rows ? stream(team, temperature, options, item.output) : heat(team, temperature, options);
-    if (home == Home::memory && !item.output.empty()) write_array(item.output, temperature);
+    const bool streams = home == Home::rows && !ranks.are_several();
+    Report report = streams ? stream(team, temperature, options, item.output) : heat(team, temperature, options);
+    if (!streams && !item.output.empty()) write_array(item.output, temperature, ranks);
     report.parameters.emplace("precision", std::string(name_of(type)));
     return report;
   };

@@ -52,6 +52,14 @@ Checkpoint open_checkpoint(const JobFlags& flags, const std::vector<Item>& items
                      {"digest of the outputs' names", Checkpoint::digest(std::as_bytes(std::span(names)))}});
 }
 
+void require_one_job(const Ranks& ranks, const std::vector<Item>& items) {
+  std::string names;
+  for (const Item& item : items) names += item.input.native() + '\0' + item.output.native() + '\0';
+  const auto all = ranks.gather(std::hash<std::string>()(names));
+  if (std::ranges::count(all, all[0]) < ranks.size())
+    throw InputError("the ranks were given different files; add --alone to run each by itself");
+}
+
 /// A device may have failed while the result was read.
 void add_notes(Report& report, const std::vector<DeviceReport>& members) {
   for (std::size_t m = 0; m < report.devices.size(); ++m) {
@@ -77,6 +85,8 @@ void solve_all(Team& team, std::vector<Item>& items, const Solver& solver, Progr
 }  // namespace
 
 void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solver, const Path& folder) {
+  const Ranks& ranks = flags.team.ranks;
+  require_one_job(ranks, items);
   require_distinct_paths(items, flags);
 
   ProgressBar bar;
@@ -86,13 +96,14 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
   Team team(options);
   for (Item& item : items) item.plan = solver.explain(team, item);
 
-  const OutputFolder outputs(folder);
+  const OutputFolder outputs(ranks.is_first() ? folder : Path());
+  ranks.meet();
   for (const Item& item : items) {
-    if (item.output.empty()) continue;
+    if (item.output.empty() || !ranks.is_first()) continue;
     solver.result ? require_writable(item.output, solver.result(item)) : OutputFile::require_creatable(item.output);
   }
   for (const Path& path : {flags.report, flags.trace}) {
-    if (!path.empty()) OutputFile::require_creatable(path);
+    if (!path.empty() && ranks.is_first()) OutputFile::require_creatable(path);
   }
 
   if (!flags.explain) {
@@ -100,6 +111,7 @@ void run_job(const JobFlags& flags, std::vector<Item> items, const Solver& solve
   } else if (!flags.quiet) {
     fmt::print("{}", describe_plans(items));
   }
+  if (!ranks.is_first()) return;
   if (!flags.report.empty()) write_text(flags.report, flags.explain ? plan_json(items) : report_json(items));
   if (options.trace) write_text(flags.trace, team.trace());
 }

@@ -28,9 +28,15 @@ void handle_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-int fail(int status, const char* cause) {
-  std::fprintf(stderr, "inspan: %s\n", cause);
+/// The first rank hears of any other's failure.
+int fail(const inspan::Ranks& ranks, int status, const char* cause) {
+  if (ranks.is_first()) std::fprintf(stderr, "inspan: %s\n", cause);
   return status;
+}
+
+void join(inspan::cli::JobFlags& job, inspan::Ranks& ranks) {
+  if (!job.alone) job.team.ranks = job.checkpoint.ranks = ranks = inspan::Ranks::launched();
+  job.quiet = job.quiet || !ranks.is_first();
 }
 
 }  // namespace
@@ -39,14 +45,19 @@ void inspan::cli::run(const TextCommand& command) { fmt::print("{}", command.tex
 
 int main(int argc, char** argv) {
   handle_signals();
+  inspan::Ranks ranks;
   try {
-    std::visit([](const auto& command) { inspan::cli::run(command); }, inspan::cli::parse_arguments(argc, argv));
-    return std::fflush(stdout) == 0 ? 0 : fail(job_failed, "cannot write to standard output");
+    const auto run = [&](auto command) {
+      if constexpr (requires { command.job; }) join(command.job, ranks);
+      ranks.together([&] { inspan::cli::run(command), ranks.meet(); });
+    };
+    std::visit(run, inspan::cli::parse_arguments(argc, argv));
+    return std::fflush(stdout) == 0 ? 0 : fail(ranks, job_failed, "cannot write to standard output");
   } catch (const inspan::InputError& error) {
-    return fail(bad_input, error.what());
+    return fail(ranks, bad_input, error.what());
   } catch (const std::bad_alloc&) {
-    return fail(job_failed, "out of memory");
+    return fail(ranks, job_failed, "out of memory");
   } catch (const std::exception& error) {
-    return fail(job_failed, error.what());
+    return fail(ranks, job_failed, error.what());
   }
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "inspan/ranks.hpp"
 #include "inspan/rows.hpp"
 
 namespace inspan {
@@ -30,6 +31,11 @@ class AnyArray {
   /// to a sink. The source must work until then. read_bytes() and write_bytes() load all of it, for good.
   static AnyArray from_rows(Type type, Shape shape, RowSource source);
 
+  /// An array of which each rank gives some rows: its source is asked only for `rows` from `first_row`, during this
+  /// call. They follow the order of the ranks, may overlap, and leave none out. Otherwise it throws InputError.
+  static AnyArray from_parts(const Ranks& ranks, Type type, Shape shape, std::int64_t first_row, std::int64_t rows,
+                             RowSource source);
+
   Type type() const;
   const Shape& shape() const;
   std::int64_t size() const;
@@ -37,6 +43,9 @@ class AnyArray {
   bool borrowed() const;
   /// Whether the host has its present values, so that reading them copies nothing.
   bool on_host() const;
+  /// Whether ranks each hold only some of its rows, as they do after a run that wrote it. Then all must read it
+  /// together: read_bytes() gives each the whole, and each may ask rows() for different rows, or for none.
+  bool spread() const;
 
   /// The cells in C order, to read. The pointer is good until the next run that uses the array.
   const void* read_bytes() const;
@@ -48,6 +57,8 @@ class AnyArray {
   RowSource rows() const;
   /// Shows all rows in order: at once, or a few at a time if the array is not in memory.
   void visit(const std::function<void(std::int64_t first_row, std::span<const std::byte> cells)>& look) const;
+  /// The same, but of a spread array each row is shown only on one rank that has it, and nothing travels.
+  void visit_own(const std::function<void(std::int64_t first_row, std::span<const std::byte> cells)>& look) const;
   /// Changes all rows: at once, or whenever they are read if the array is not in memory.
   void transform(const std::function<void(std::int64_t first_row, std::span<std::byte> cells)>& change);
 

@@ -14,6 +14,8 @@ struct CheckpointOptions {
   bool resume = false;
   /// By default 10, or more if writing would take over 2% of the time.
   std::optional<double> every_seconds{};
+  /// Those of the team. The first writes the file, and all read it. Any number of ranks can resume from it.
+  Ranks ranks{};
 };
 
 /// Keeps a job's progress in a file, from which another process can go on, on any devices, to the same bits.
@@ -27,7 +29,7 @@ class Checkpoint {
   /// Keeps nothing, and skips nothing.
   Checkpoint() = default;
   /// Throws InputError if the file is damaged, is another job's, or cannot be written.
-  explicit Checkpoint(CheckpointOptions options, const Settings& job = {});
+  explicit Checkpoint(const CheckpointOptions& options, const Settings& job = {});
 
   bool is_active() const { return state_ != nullptr; }
 

@@ -172,7 +172,8 @@ void write_image(const std::filesystem::path& path, const Image& image);
 /// reads and checks rows only when they are needed.
 AnyArray read_array(const std::filesystem::path& path, Type type, Home home = Home::memory);
 /// Writes straight from the array's memory, or a few rows at a time if it is not in memory.
-void write_array(const std::filesystem::path& path, const AnyArray& array);
+/// Several ranks call it together, and each writes the rows that it has.
+void write_array(const std::filesystem::path& path, const AnyArray& array, const Ranks& ranks = {});
 /// Writes the grid that `produce` gives to the sink.
 void write_rows(const std::filesystem::path& path, Type type, const Shape& shape,
                 const std::function<void(const RowSink&)>& produce);

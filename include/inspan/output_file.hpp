@@ -20,12 +20,16 @@ class OutputFile {
 
   /// Throws InputError if the file cannot be created.
   explicit OutputFile(std::filesystem::path path, Kind kind = Kind::ordinary);
+  /// Joins in writing another process's draft() of this path. Its commit() only closes it.
+  OutputFile(std::filesystem::path path, const std::filesystem::path& draft);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   /// Removes what was not committed.
   ~OutputFile();
 
   const std::filesystem::path& path() const { return path_; }
+  /// Its temporary name. A device or a pipe has none.
+  const std::filesystem::path& draft() const { return temporary_; }
 
   /// These throw Error, with the system's reason.
   void write(std::span<const std::byte> bytes);

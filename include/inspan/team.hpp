@@ -68,6 +68,9 @@ struct TeamOptions {
   std::int64_t pass_steps = 0;
   /// A file that was built from emit_source()'s text, for the FPGAs among `devices`.
   std::string fpga_binary{};
+  /// With several, each rank's devices are one member of the team: `shares` and reports have an entry for each rank.
+  /// Every rank passes the same arguments, and reads the same arrays afterwards. Runs are never streamed.
+  Ranks ranks{};
 };
 
 /// One cell of one of a kernel's updated fields.
@@ -222,7 +225,7 @@ class Team {
   void expect(double cell_updates, double fraction_done = 0);
 
   /// Predicts a run on a grid of this shape without allocating or running anything.
-  /// Throws InputError if it cannot fit in memory.
+  /// Throws InputError if it cannot fit in memory. With several ranks it is this one's run, on an equal share.
   Plan explain(const Kernel& kernel, std::int64_t steps, const Shape& shape, Home home = Home::memory);
 
   /// All runs so far in the Chrome trace format, which Perfetto opens. Throws InputError without TeamOptions::trace.

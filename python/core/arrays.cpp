@@ -52,6 +52,13 @@ void bind_cells(nb::module_& module) {
                     const Type type = type_named(name);
                     return Cells(AnyArray::from_rows(type, shape, rows_through(type, shape, fill)));
                   })
+      .def("visit_own",
+           [](const Cells& self, const nb::callable& take) {
+             const AnyArray& array = self.get();
+             array.visit_own([sink = rows_through(array.type(), array.shape(), take)](std::int64_t first, auto cells) {
+               sink(first, {const_cast<std::byte*>(cells.data()), cells.size()});
+             });
+           })
       .def_prop_ro("type", [](const Cells& self) { return name_of(self.get().type()); })
       .def_prop_ro("shape", [](const Cells& self) { return self.get().shape(); })
       .def_prop_ro("in_memory", [](const Cells& self) { return self.get().in_memory(); })

@@ -22,6 +22,7 @@ class Call {
       const nb::gil_scoped_release unlocked;
       return work();
     } catch (const Cancelled&) {
+      if (!stop_) throw Error("another rank stopped the job");
       std::rethrow_exception(stop_);
     }
   }

@@ -25,6 +25,12 @@ void bind_options(nb::module_& module) {
       .value("automatic", Underflow::automatic)
       .value("keep", Underflow::keep)
       .value("flush", Underflow::flush);
+  nb::class_<Ranks>(module, "Ranks")
+      .def("__init__",
+           [](Ranks* self, std::uintptr_t communicator) {
+             new (self) Ranks(reinterpret_cast<void*>(communicator));  // NOLINT(*-int-to-ptr)
+           })
+      .def_prop_ro("is_first", &Ranks::is_first);
   nb::class_<TeamOptions>(module, "TeamOptions")
       .def(nb::init<>())
       .def_rw("devices", &TeamOptions::devices)
@@ -37,13 +43,13 @@ void bind_options(nb::module_& module) {
       .def_rw("trace", &TeamOptions::trace)
       .def_rw("memory_bytes", &TeamOptions::memory_bytes)
       .def_rw("scratch_folder", &TeamOptions::scratch_folder)
+      .def_rw("ranks", &TeamOptions::ranks)
       .def_rw("way", &TeamOptions::way)
       .def_rw("fpga_binary", &TeamOptions::fpga_binary);
   nb::class_<Checkpoint>(module, "Checkpoint")
       .def("__init__",
-           [](Checkpoint* self, const std::filesystem::path& path, bool resume, std::optional<double> every_seconds) {
-             new (self) Checkpoint({path, resume, every_seconds});
-           })
+           [](Checkpoint* self, const std::filesystem::path& path, bool resume, std::optional<double> every_seconds,
+              const Ranks& ranks) { new (self) Checkpoint({path, resume, every_seconds, ranks}); })
       .def("finish", &Checkpoint::finish);
   nb::class_<Run>(module, "Run")
       .def("__init__",

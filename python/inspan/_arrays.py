@@ -113,6 +113,11 @@ class Array:
         """A copy on the host."""
         return self._cells.on_host(False).copy()
 
+    def store(self, rows: Any) -> None:
+        """Copies it into anything that takes slices of rows. After a job on several ranks, each stores only its own."""
+        if all(self.shape):
+            self._cells.visit_own(storing(rows))
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise InputError("an inspan.Array's cells move, so NumPy can only have a copy")

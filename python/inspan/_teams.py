@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from numbers import Number
 from typing import Any, Literal, TypedDict
 
@@ -27,6 +28,7 @@ class TeamOptions(TypedDict, total=False):
     wait_for_compiler: bool
     way: Literal["automatic", "resident", "streamed"]
     fpga_binary: Path | None
+    comm: Any
 
 
 class JobOptions(TeamOptions, total=False):
@@ -53,6 +55,21 @@ def choice(what: str, names: Any, name: str) -> Any:
         raise InputError(f"{what}: expected one of {', '.join(names.__members__)}, not {name!r}") from None
 
 
+@cache
+def ranks_key(comm_type: Any) -> int:
+    return comm_type.Create_keyval()
+
+
+def ranks_of(comm: Any) -> _core.Ranks:
+    """They stay with the communicator, so that its teams count their exchanges together."""
+    if not (hasattr(comm, "Is_inter") and hasattr(comm, "handle") and comm) or comm.Is_inter():
+        raise InputError(f"comm: expected an intracommunicator of mpi4py 4 or later, not {comm!r}")
+    key = ranks_key(type(comm))
+    if comm.Get_attr(key) is None:
+        comm.Set_attr(key, _core.Ranks(comm.handle))
+    return comm.Get_attr(key)
+
+
 class Team:
     """Devices that run jobs together, for the `team=` of any job. Jobs on one team take turns.
 
@@ -70,6 +87,7 @@ class Team:
         wait_for_compiler: Starts in compiled code, where the interpreter would otherwise begin.
         way: Makes runs "resident" or "streamed".
         fpga_binary: Built from the source of `emit_source`.
+        comm: An mpi4py communicator, whose ranks all make the same calls and share the work.
         trace: Records what each device does, for `Team.trace`.
     """
 
@@ -87,6 +105,7 @@ class Team:
         wait_for_compiler: bool = False,
         way: str = "automatic",
         fpga_binary: Path | None = None,
+        comm: Any = None,
         trace: bool = False,
     ) -> None:
         options = _core.TeamOptions()
@@ -98,7 +117,9 @@ class Team:
         options.fpga_binary = os.fspath(fpga_binary or "")
         options.fast_math, options.tune, options.trace = bool(fast_math), bool(tune), bool(trace)
         options.fused_steps, options.wait_for_compiler = fused_steps, bool(wait_for_compiler)
-        self._team = _core.Team(options)
+        if comm is not None:
+            options.ranks = ranks_of(comm)
+        self._ranks, self._team = options.ranks, _core.Team(options)
 
     def set_shares(self, shares: Sequence[float] | None) -> None:
         """Fixes the split of later jobs. With None, it follows `balance` again."""
@@ -137,6 +158,10 @@ def precision_of(options: Any) -> str | None:
     return bits and f"float{bits}"
 
 
+def hashable(name: str, value: Any) -> object:
+    return ranks_of(value) if name == "comm" else value if isinstance(value, Hashed) else tuple(value)
+
+
 class Job:
     """Holds a team for the length of a `with`."""
 
@@ -159,16 +184,16 @@ class Job:
         else:
             self.key = None
         self.holder, self.team = team, team._team
+        if options and (path := options.get("checkpoint")):
+            resume, every = bool(options.get("resume")), options.get("checkpoint_every")
+            self.checkpoint = _core.Checkpoint(path, resume, every, team._ranks)
 
     def _read(self, options: Any) -> None:
         progress = options.get("progress")
         self.progress = showing(progress) if hasattr(progress, "set_postfix_str") else progress
         if not (self.progress is None or callable(self.progress)):
             raise InputError(f"progress: expected a function or a tqdm bar, not {progress!r}")
-        resume, every = bool(options.get("resume")), options.get("checkpoint_every")
-        if path := options.get("checkpoint"):
-            self.checkpoint = _core.Checkpoint(path, resume, every)
-        elif resume or every is not None:
+        if not options.get("checkpoint") and (options.get("resume") or options.get("checkpoint_every") is not None):
             raise InputError("resume and checkpoint_every need checkpoint=FILE")
         if path := options.get("trace"):
             if options.get("team") is not None:
@@ -177,9 +202,7 @@ class Job:
 
     def _take_team(self, settings: dict[str, Any]) -> Team:
         if settings:
-            self.key = frozenset(
-                (name, value if isinstance(value, Hashed) else tuple(value)) for name, value in settings.items()
-            )
+            self.key = frozenset((name, hashable(name, value)) for name, value in settings.items())
         if self.options.get("trace"):
             self.key = None
             return Team(**settings, trace=True)
@@ -205,6 +228,6 @@ class Job:
             return result
         if self.checkpoint:
             self.checkpoint.finish()
-        if path := self.options.get("trace"):
+        if (path := self.options.get("trace")) and self.holder._ranks.is_first:
             _core.write_text(path, self.team.trace())
         return (result, report) if self.options.get("return_report") else result

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <cstring>
 #include <fstream>
 #include <sstream>
@@ -50,6 +51,17 @@ std::optional<std::int64_t> memory_limit(const fs::path& cgroup) {
   return limit ? limit : number_in(cgroup / "memory.limit_in_bytes");
 }
 
+std::vector<int> cores_of(pid_t process) {
+  std::vector<cpu_set_t> set(most_cores / CPU_SETSIZE);
+  const std::size_t bytes = set.size() * sizeof(cpu_set_t);
+  sched_getaffinity(process, bytes, set.data());
+  std::vector<int> cores;
+  for (int core = 0, total = CPU_COUNT_S(bytes, set.data()); count(cores) < total; ++core) {
+    if (CPU_ISSET_S(core, bytes, set.data())) cores.push_back(core);
+  }
+  return cores;
+}
+
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(std::int64_t bytes) {
@@ -88,16 +100,8 @@ std::int64_t available_memory() {
   return bytes;
 }
 
-std::vector<int> allowed_cores() {
-  std::vector<cpu_set_t> set(most_cores / CPU_SETSIZE);
-  const std::size_t bytes = set.size() * sizeof(cpu_set_t);
-  sched_getaffinity(0, bytes, set.data());
-  std::vector<int> cores;
-  for (int core = 0, total = CPU_COUNT_S(bytes, set.data()); count(cores) < total; ++core) {
-    if (CPU_ISSET_S(core, bytes, set.data())) cores.push_back(core);
-  }
-  return cores;
-}
+std::vector<int> allowed_cores() { return cores_of(0); }
+std::vector<int> parents_cores() { return cores_of(getppid()); }
 
 void run_on(const std::vector<int>& cores) {
   std::vector<cpu_set_t> set(most_cores / CPU_SETSIZE);
@@ -119,6 +123,30 @@ std::optional<int> core_quota() {
     cores = std::min(cores.value_or(most_cores), static_cast<int>(ceil_div(*quota, *period)));
   }
   return cores;
+}
+
+Launch launch() {
+  const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
+  const bool by_open_mpi = is_set("OMPI_COMM_WORLD_SIZE");
+  const char* ranks = std::getenv(by_open_mpi ? "OMPI_COMM_WORLD_SIZE" : "PMI_SIZE");
+  Launch found{.by_open_mpi = by_open_mpi};
+  if (ranks != nullptr) std::from_chars(ranks, ranks + std::strlen(ranks), found.ranks);
+  const std::array choices{"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_rmaps_base_mapping_policy",
+                           "OMPI_MCA_hwloc_base_cpu_list", "OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_orte_rankfile"};
+  found.has_a_default_core =
+      found.ranks <= 2 && is_set("OMPI_MCA_orte_bound_at_launch") && std::ranges::none_of(choices, is_set);
+  return found;
+}
+
+std::string machine_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::string visible_gpus() {
+  const char* list = std::getenv("CUDA_VISIBLE_DEVICES");
+  return list != nullptr ? list : "all";
 }
 
 std::string processor_name() {

@@ -55,6 +55,11 @@ OutputFile::OutputFile(fs::path path, Kind kind) : path_(std::move(path)), kind_
   if (descriptor_ < 0) throw InputError(failure(path_));
 }
 
+OutputFile::OutputFile(fs::path path, const fs::path& draft)
+    : path_(std::move(path)), kind_(Kind::ordinary), descriptor_(::open(draft.c_str(), O_WRONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) throw InputError(failure(path_) + "; choose a folder that all ranks share");
+}
+
 OutputFile::~OutputFile() { release(); }
 
 void OutputFile::open_temporary() {

@@ -24,9 +24,22 @@ std::int64_t available_memory();
 std::vector<int> allowed_cores();
 /// How many cores' worth of time a cgroup grants, if it sets a limit.
 std::optional<int> core_quota();
+std::vector<int> parents_cores();
 void run_on(const std::vector<int>& cores);
 int current_core();
 int process_id();
+
+/// How this process was started.
+struct Launch {
+  int ranks = 1;
+  bool by_open_mpi = false;
+  /// Unless told otherwise, Open MPI keeps each of one or two ranks to a single core.
+  bool has_a_default_core = false;
+};
+Launch launch();
+std::string machine_name();
+/// The same text for processes that see the same NVIDIA GPUs.
+std::string visible_gpus();
 
 std::string processor_name();
 /// Of one core's data cache at level 1, 2 or 3; 0 if unknown.

@@ -107,13 +107,12 @@ std::shared_ptr<Device> open_opencl(const std::string& name, const std::string& 
   return opencl::open(name, wanted.ordinal, traits, wanted.tiles, traits.kind == Kind::fpga ? binary : "");
 }
 
-std::shared_ptr<Device> open_device(const std::string& name, const std::string& fpga_binary = "") {
+std::shared_ptr<Device> open_device(const std::string& name, const std::string& fpga_binary = "", const Lot& lot = {}) {
   if (name.starts_with("cuda:")) return open_cuda(name);
   if (name.starts_with("opencl:")) return open_opencl(name, fpga_binary);
   const std::size_t at = name.find('@');
   const std::string kind = name.substr(0, at);
-  const std::vector<int> cores =
-      at == std::string::npos ? std::vector<int>{} : cores_in(std::string_view(name).substr(at + 1));
+  const std::vector<int> cores = at == std::string::npos ? lot.cores : cores_in(std::string_view(name).substr(at + 1));
   if (kind == "cpu") return open_cpu(name, best_isa(), cores);
   if (kind == "interpreter") return open_cpu(name, Isa::none, cores);
   if (kind != "cpu:avx2") throw Error(spellings);
@@ -130,13 +129,13 @@ DeviceStatus status_of(const Device& device, bool in_default_team) {
 class Census {
  public:
   /// Unless it is `thorough`, it opens only those that join the team.
-  Census(bool with_opencl, bool thorough) : thorough_(thorough) {
+  Census(bool with_opencl, bool thorough, Turn turn = {}) : thorough_(thorough), turn_(turn) {
     constexpr std::uint32_t nvidia = 0x10de;
     noting_failure("cuda", [&] {
       for (int ordinal = 0, gpus = cuda::device_count(); ordinal < gpus; ++ordinal)
         add(fmt::format("cuda:{}", ordinal), "");
     });
-    if (!members.empty()) vendors_served_.insert(nvidia);
+    if (dealt_ > 0) vendors_served_.insert(nvidia);
     if (with_opencl) noting_failure("opencl", [&] { add_opencl(); });
     if (!thorough) return;
     for (const std::string& problem : opencl::broken_drivers())
@@ -158,10 +157,11 @@ class Census {
 
   void add(const std::string& name, const std::string& exclusion) {
     if (!exclusion.empty() && !thorough_) return;
+    if (exclusion.empty() && dealt_ % turn_.count != turn_.place) return void(++dealt_);
     noting_failure(name, [&] {
       const std::shared_ptr<Device> device = open_device(name);
       statuses.push_back(status_of(*device, exclusion.empty()));
-      if (exclusion.empty()) return members.push_back(device);
+      if (exclusion.empty()) return ++dealt_, members.push_back(device);
       statuses.back().problem = exclusion;
     });
   }
@@ -172,26 +172,29 @@ class Census {
     std::set<std::uint32_t> in_platform;
     for (int ordinal = 0; ordinal < count(all); ++ordinal) {
       if (ordinal > 0 && all[ordinal].platform != all[ordinal - 1].platform) vendors_served_.merge(in_platform);
-      const std::size_t before = members.size();
+      const int before = dealt_;
       add(fmt::format("opencl:{}", ordinal), all[ordinal].exclusion(vendors_served_));
-      if (members.size() > before) in_platform.insert(all[ordinal].vendor);
+      if (dealt_ > before) in_platform.insert(all[ordinal].vendor);
     }
   }
 
   bool thorough_;
+  Turn turn_;
+  int dealt_ = 0;  ///< To all ranks.
   std::set<std::uint32_t> vendors_served_;
 };
 
 }  // namespace
 
-std::vector<std::shared_ptr<Device>> open_devices(const std::string& names, const std::string& fpga_binary) {
+std::vector<std::shared_ptr<Device>> open_devices(const std::string& names, const std::string& fpga_binary,
+                                                  const Lot& lot) {
   std::vector<std::shared_ptr<Device>> devices;
   std::istringstream list(names + ',');
   for (std::string name; std::getline(list >> std::ws, name, ',');) {
     name.erase(name.find_last_not_of(' ') + 1);
     std::transform(name.begin(), name.end(), name.begin(), [](unsigned char c) { return std::tolower(c); });
     try {
-      devices.push_back(open_device(name, fpga_binary));
+      devices.push_back(open_device(name, fpga_binary, lot));
     } catch (const Error& error) {
       throw InputError(fmt::format("cannot use the device '{}': {}", name, error.what()));
     }
@@ -202,7 +205,9 @@ std::vector<std::shared_ptr<Device>> open_devices(const std::string& names, cons
   return devices;
 }
 
-std::vector<std::shared_ptr<Device>> open_accelerators(bool with_opencl) { return Census(with_opencl, false).members; }
+std::vector<std::shared_ptr<Device>> open_accelerators(bool with_opencl, Turn turn) {
+  return Census(with_opencl, false, turn).members;
+}
 
 bool accelerators_have_started() { return started; }
 

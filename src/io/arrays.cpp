@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "inspan/error.hpp"
+#include "inspan/shared_writer.hpp"
 #include "io/format.hpp"
 #include "io/info.hpp"
 #include "io/sample.hpp"
@@ -74,7 +75,15 @@ AnyArray read_array(const Path& path, Type type, Home home) {
   return type == Type::float32 ? read_grid<float>(path, home) : read_grid<double>(path, home);
 }
 
-void write_array(const Path& path, const AnyArray& array) {
+void write_array(const Path& path, const AnyArray& array, const Ranks& ranks) {
+  if (ranks.are_several()) {
+    SharedWriter shared(ranks, path, grid_info(array.type(), array.shape()));
+    const auto write = [&](std::int64_t first_row, std::span<const std::byte> cells) {
+      shared.write(first_row * (array.size() / array.shape()[0]) * size_of(array.type()), cells);
+    };
+    ranks.together([&] { (array.spread() || ranks.is_first()) && array.size() > 0 ? array.visit_own(write) : void(); });
+    return shared.commit();
+  }
   ImageWriter writer(path, grid_info(array.type(), array.shape()));
   array.visit([&](std::int64_t /*first_row*/, std::span<const std::byte> cells) { writer.append(cells); });
   writer.commit();

@@ -83,6 +83,12 @@ std::unique_ptr<Reader> open_reader(const Path& path, const ReadOptions& options
 
 std::unique_ptr<Reader> open_raw(InputFile file, const ReadOptions& options);
 
+std::string npy_header(const ImageInfo& info);
+
+/// Calls `take(offset, samples)` for each stretch of a region that goes to a `target` image from `first` on.
+void each_run(const Image& from, const Region& region, const ImageInfo& target, const Shape& first,
+              const std::function<void(std::int64_t, std::span<const std::byte>)>& take);
+
 /// `action()`, with the path put before the cause of any InputError that does not name a file yet.
 void naming_the_file(const Path& path, const std::function<void()>& action);
 

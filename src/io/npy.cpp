@@ -158,6 +158,12 @@ std::unique_ptr<Reader> open_npy(InputFile file) {
 }
 
 std::unique_ptr<Writer> create_npy(const Path& path, const ImageInfo& info) {
+  return std::make_unique<PayloadWriter>(path, path, npy_header(info), info.sample);
+}
+
+}  // namespace
+
+std::string npy_header(const ImageInfo& info) {
   std::string text =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   size_of(info.sample) == 1 ? '|' : '<', type_codes.at(static_cast<std::size_t>(info.sample)),
@@ -166,10 +172,8 @@ std::unique_ptr<Writer> create_npy(const Path& path, const ImageInfo& info) {
   text.append(63 - (magic.size() + 4 + text.size()) % 64, ' ');
   text += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};
-  return std::make_unique<PayloadWriter>(path, path, std::string(magic) + version_and_length + text, info.sample);
+  return std::string(magic) + version_and_length + text;
 }
-
-}  // namespace
 
 extern const Format npy_format{
     {".npy"}, open_npy, [](const Path&, const ImageInfo&) { return std::string(); }, create_npy};

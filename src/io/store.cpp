@@ -237,13 +237,19 @@ Image ImageStore::read(const Region& region) const {
 }
 
 void ImageStore::write(const Shape& first, const Image& from, const Region& region) {
-  const Runs runs(from.info(), region.first, info(), first, region.shape);
-  if (state_->image) return copy_runs(runs, from.bytes().data(), state_->image->bytes().data(), 0);
+  if (state_->image)
+    return copy_runs({from.info(), region.first, info(), first, region.shape}, from.bytes().data(),
+                     state_->image->bytes().data(), 0);
   if (state_->scratch == nullptr)
     throw InputError("a file that is being read cannot be changed; load or spool it first");
-  runs.for_each(0, runs.count * runs.bytes, [&](Runs::Offsets at, std::size_t size) {
-    state_->scratch->write(at.target, from.bytes().subspan(at.source, size));
-  });
+  io::each_run(from, region, info(), first, std::bind_front(&ScratchFile::write, state_->scratch));
+}
+
+void io::each_run(const Image& from, const Region& region, const ImageInfo& target, const Shape& first,
+                  const std::function<void(std::int64_t, std::span<const std::byte>)>& take) {
+  const Runs runs(from.info(), region.first, target, first, region.shape);
+  runs.for_each(0, runs.count * runs.bytes,
+                [&](Runs::Offsets at, std::size_t size) { take(at.target, from.bytes().subspan(at.source, size)); });
 }
 
 ImageInfo region_info(const ImageInfo& info, const Region& region) {

@@ -52,6 +52,23 @@ AnyArray AnyArray::from_rows(Type type, Shape shape, RowSource source) {
   return AnyArray(std::make_shared<runtime::Storage>(type, std::move(shape), std::move(source)));
 }
 
+AnyArray AnyArray::from_parts(const Ranks& ranks, Type type, Shape shape, std::int64_t first_row, std::int64_t rows,
+                              RowSource source) {
+  return ranks.together([&] {
+    const AnyArray array = from_rows(type, std::move(shape), std::move(source));
+    const std::vector<Range> parts = ranks.gather(Range{first_row, first_row + rows});
+    Range all;
+    for (const Range some : parts)
+      all.hi = some.empty()                                       ? all.hi
+               : some.lo >= 0 && some.lo <= all.hi && all.hi >= 0 ? std::max(all.hi, some.hi)
+                                                                  : -1;
+    if (all.hi != array.shape()[0])
+      throw InputError(fmt::format("from_parts: the ranks' rows must cover 0 to {} in order", array.shape()[0] - 1));
+    ranks.are_several() && array.size() > 0 ? array.storage_->begin_spread(ranks, parts) : void(array.read_bytes());
+    return array;
+  });
+}
+
 Type AnyArray::type() const { return storage_->type(); }
 const Shape& AnyArray::shape() const { return storage_->shape(); }
 std::int64_t AnyArray::size() const { return cell_count(shape()); }
@@ -59,6 +76,8 @@ std::int64_t AnyArray::size() const { return cell_count(shape()); }
 bool AnyArray::in_memory() const { return storage_->in_memory(); }
 bool AnyArray::borrowed() const { return storage_->borrowed(); }
 bool AnyArray::on_host() const { return storage_->at_home() != nullptr; }
+
+bool AnyArray::spread() const { return storage_->is_spread(); }
 
 const void* AnyArray::read_bytes() const {
   storage_->set_last_used_by_host(true);
@@ -80,8 +99,19 @@ void AnyArray::leave_devices() {
 RowSource AnyArray::rows() const { return std::bind_front(&runtime::Storage::read_rows, storage_); }
 
 void AnyArray::visit(const std::function<void(std::int64_t, std::span<const std::byte>)>& look) const {
-  if (!in_memory()) return copy_rows(type(), shape(), rows(), look);
+  if (!in_memory() || spread()) return copy_rows(type(), shape(), rows(), look);
   look(0, std::span(storage_->bring_home(), storage_->bytes()));
+}
+
+void AnyArray::visit_own(const std::function<void(std::int64_t, std::span<const std::byte>)>& look) const {
+  if (!spread()) return visit(look);
+  const Range own = storage_->own_rows();
+  Shape part = shape();
+  part[0] = own.size();
+  const auto read = [&](std::int64_t first, std::span<std::byte> cells) {
+    storage_->copy_held(Range{0, std::ssize(cells) / storage_->row_bytes()}.moved(own.lo + first), cells.data());
+  };
+  copy_rows(type(), part, read, [&](std::int64_t first, std::span<std::byte> cells) { look(own.lo + first, cells); });
 }
 
 void AnyArray::transform(const std::function<void(std::int64_t, std::span<std::byte>)>& change) {

@@ -41,9 +41,9 @@ std::string Rendition::failure() const {
   return failed != code.end() ? failed->failure() : "";
 }
 
-plan::Balancer& Step::balancer(const Shape& shape) {
-  return balancers[static_cast<int>(std::bit_width(static_cast<std::uint64_t>(cell_count(shape)))) / 2];
-}
+int size_class(const Shape& shape) { return std::bit_width(static_cast<std::uint64_t>(cell_count(shape))) / 2; }
+
+device::Lot Crew::lot() const { return options.ranks.are_several() ? options.ranks.post()->lot : device::Lot(); }
 
 Crew::Crew(TeamOptions given) : options(std::move(given)), called_(!options.devices.empty()) {
   for (const auto& [name, value] : {std::pair<const char*, std::int64_t>("fused_steps", options.fused_steps),
@@ -52,7 +52,11 @@ Crew::Crew(TeamOptions given) : options(std::move(given)), called_(!options.devi
                                     {"pass_steps", options.pass_steps}}) {
     if (value < 0) throw InputError(fmt::format("{} is {}; give 0 or more", name, value));
   }
-  for (auto& device : device::open_devices(called_ ? options.devices : "cpu", options.fpga_binary))
+  if (options.ranks.are_several()) {
+    if (options.way == Way::streamed) throw InputError("ranks cannot stream; leave out the way, or the ranks");
+    rank_bytes = 0.95 * free_memory() / options.ranks.on_machine();
+  }
+  for (auto& device : device::open_devices(called_ ? options.devices : "cpu", options.fpga_binary, lot()))
     members.push_back({std::move(device)});
   called_ = called_ || (options.memory_bytes > 0 && options.memory_bytes < least_memory_for_accelerators);
   set_shares(options.shares);
@@ -62,9 +66,9 @@ Crew::Crew(TeamOptions given) : options(std::move(given)), called_(!options.devi
 void Crew::set_shares(std::vector<double> shares) {
   if (!shares.empty()) {
     call_accelerators(true);
-    if (shares.size() != members.size()) {
-      throw InputError(fmt::format("there are {} shares for {} device{}; give one for each", shares.size(),
-                                   members.size(), members.size() == 1 ? "" : "s"));
+    if (const std::size_t wanted = roll().size(); shares.size() != wanted) {
+      throw InputError(fmt::format("there are {} shares for {} {}{}; give one for each", shares.size(), wanted,
+                                   options.ranks.are_several() ? "rank" : "device", wanted == 1 ? "" : "s"));
     }
     const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
     if (!std::isfinite(total) || total <= 0 || *std::min_element(shares.begin(), shares.end()) < 0) {
@@ -72,7 +76,8 @@ void Crew::set_shares(std::vector<double> shares) {
           fmt::format("the shares are {}; none may be negative, and one must be positive", fmt::join(shares, ", ")));
     }
   }
-  options.shares = std::move(shares);
+  options.shares.clear();
+  (options.ranks.are_several() ? rank_shares : options.shares) = std::move(shares);
 }
 
 bool Crew::has_measured() const {
@@ -82,7 +87,7 @@ bool Crew::has_measured() const {
 void Crew::call_accelerators(bool wait) {
   // Under a limit, there is no telling what all the installed OpenCL drivers would take.
   if (!std::exchange(called_, true))
-    accelerators_ = std::async(std::launch::async, device::open_accelerators, options.memory_bytes == 0);
+    accelerators_ = std::async(std::launch::async, device::open_accelerators, options.memory_bytes == 0, lot().gpus);
   if (wait) await_accelerators();
 }
 
@@ -102,8 +107,18 @@ std::vector<std::shared_ptr<Device>> Crew::devices() const {
   return all;
 }
 
+std::vector<DeviceReport> Crew::roll() const {
+  std::vector<DeviceReport> all;
+  if (options.ranks.are_several()) {
+    for (int rank = 0; rank < options.ranks.size(); ++rank) all.push_back({.name = fmt::format("rank {}", rank)});
+    return all;
+  }
+  for (const Member& member : members) all.push_back({.name = member.device->hardware().name, .note = member.note()});
+  return all;
+}
+
 bool Crew::pools(int member) const {
-  return members[member].device->hardware().host_memory &&
+  return !options.ranks.are_several() && members[member].device->hardware().host_memory &&
          std::ranges::any_of(members, [](const Member& one) { return one.device->hardware().pools; });
 }
 

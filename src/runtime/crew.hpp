@@ -37,6 +37,9 @@ struct Rendition {
   bool refused() const { return std::ranges::any_of(code, &Code::refused); }
 };
 
+/// The cost model errs differently on small grids and on large ones, so only grids of like size share a balancer.
+int size_class(const Shape& shape);
+
 /// A kernel's step, lowered for one kind of run.
 struct Step {
   std::vector<std::shared_ptr<const lower::Pass>> passes;
@@ -45,9 +48,9 @@ struct Step {
   double seconds = 0;
   double updates = 0;
   std::map<int, plan::Balancer> balancers{};
+  std::map<int, plan::Balancer> rank_balancers{};
 
-  /// The cost model errs differently on small grids and on large ones, so only grids of like size share one.
-  plan::Balancer& balancer(const Shape& shape);
+  plan::Balancer& balancer(const Shape& shape) { return balancers[size_class(shape)]; }
 };
 
 /// The work that Team::expect announced.
@@ -76,6 +79,8 @@ class Crew {
   void admit_accelerators();
 
   std::vector<std::shared_ptr<Device>> devices() const;
+  /// The members' names and notes, or else the ranks'.
+  std::vector<DeviceReport> roll() const;
   /// Whether a member works in the same buffers as the others of which this is true, when only those work.
   bool pools(int member) const;
   /// The members that have not been given up.
@@ -96,6 +101,10 @@ class Crew {
   Expectation expectation;
   /// The last split, as weights. The next run starts from it.
   std::vector<double> weights;
+  // With several ranks: their fixed split, their last one for each size of grid, and this one's part of the memory.
+  std::vector<double> rank_shares;
+  std::map<int, std::vector<double>> rank_weights;
+  double rank_bytes = 0;
   /// With Balance::measured, the time that has gone into measuring.
   double measured_seconds = 0;
   std::weak_ptr<Journal> journal;
@@ -112,6 +121,8 @@ class Crew {
     lower::StreamingLimits limits;
     std::map<lower::Variant, Step> steps{};
   };
+
+  device::Lot lot() const;
 
   bool called_ = false;
   std::future<std::vector<std::shared_ptr<Device>>> accelerators_;

@@ -44,12 +44,6 @@ double row_bytes(const Step& step, const Shape& shape, Count has) {
   return bytes * static_cast<double>(cell_count({shape.begin() + 1, shape.end()}));
 }
 
-/// What crosses a border, one way, for each step.
-double halo_bytes(const Step& step, const Shape& shape) {
-  return split_reach(step) *
-         row_bytes(step, shape, [](const lower::Channel& channel) { return channel.stored ? 1 : 0; });
-}
-
 /// For which one launch holds the memory, for each row.
 double bus_seconds(const Step& step, const Shape& shape, const device::Hardware& hardware) {
   const auto moves = [](const lower::Channel& channel) {
@@ -205,6 +199,11 @@ std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& b
     if (!orders->split[m].empty() && (host ? on_host : orders->split[m].size()) > runners[m].capacity) return {};
   }
   return orders;
+}
+
+double halo_bytes(const Step& step, const Shape& shape) {
+  return split_reach(step) *
+         row_bytes(step, shape, [](const lower::Channel& channel) { return channel.stored ? 1 : 0; });
 }
 
 int split_reach(const Step& step) {

@@ -41,5 +41,7 @@ std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& b
 
 /// How far a step carries information along the axis that is split.
 int split_reach(const Step& step);
+/// What crosses a border, one way, for each step.
+double halo_bytes(const Step& step, const Shape& shape);
 
 }  // namespace inspan::runtime

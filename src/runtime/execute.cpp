@@ -1,7 +1,7 @@
 // A run takes a few steps at a time. In between, all devices are idle and the arrays hold a whole number of steps:
 // devices join, compiled code replaces the interpreter, and the caller hears of progress and snapshots.
 #include "inspan/error.hpp"
-#include "runtime/resident.hpp"
+#include "runtime/ranks/convoy.hpp"
 #include "runtime/stream/streamed.hpp"
 
 namespace inspan::runtime {
@@ -11,6 +11,10 @@ class Execution {
  public:
   Execution(Crew& crew, const Job& job)
       : crew_(crew), job_(job), ledger_(crew, job), resident_(crew, job, ledger_), streamed_(crew, job, ledger_) {
+    if (crew.options.ranks.are_several()) convoy_.emplace(crew, job, ledger_, resident_);
+    for (Storage* array : job.fields) {
+      if (array->is_spread() && !array->is_spread_over(crew.options.ranks)) array->bring_home();
+    }
     if (ledger_.timeline().on()) watch_copies(std::bind_front(&Ledger::trace_copy, &ledger_));
   }
   Execution(const Execution&) = delete;
@@ -19,8 +23,8 @@ class Execution {
 
   Report run() {
     const Run& run = job_.run;
-    while (ledger_.steps_left() > 0 && !ledger_.should_pause()) {
-      ledger_.poll();
+    while (ledger_.steps_left() > 0 && !(convoy_ ? convoy_->should_pause() : ledger_.should_pause())) {
+      if (!convoy_) ledger_.poll();
       crew_.admit_accelerators();
       const std::int64_t before = ledger_.next_step();
       advance(next_step(), ledger_.steps_alike());
@@ -37,8 +41,11 @@ class Execution {
   std::int64_t steps_taken() const { return job_.run.steps - ledger_.steps_left(); }
 
   /// A caller that stopped the run finds a whole number of steps in its memory.
-  void stop() {
+  void stop(bool on_all_ranks) {
     crew_.expectation = {};
+    for (Storage* array : job_.fields) {
+      if (!on_all_ranks && array->borrowed()) array->abandon_spread();
+    }
     return_borrowed();
   }
 
@@ -68,10 +75,12 @@ class Execution {
   void advance(Step& step, std::int64_t steps) {
     if (step.passes.empty() || cell_count(job_.shape) == 0) return ledger_.skip(steps);
     if (crew_.options.tune && job_.can_stream()) tune(step);
-    const Stretch stretch{job_.shape, steps, ledger_.horizon(step), ledger_.most_steps()};
+    const Shape share = convoy_ ? convoy_->usual_shape() : Shape();
+    const Stretch stretch{convoy_ ? share : job_.shape, steps, ledger_.horizon(step), ledger_.most_steps()};
     call_for_help(crew_, step, stretch);
     Readiness readiness = get_ready(crew_, next_step(), stretch, false);
     if (job_.trace.routine) wait_for_help(stretch, 1, readiness);
+    if (convoy_) return convoy_->advance(step, stretch, readiness);
     if (!job_.trace.routine && streamed_.is_required(step)) return stream(step, stretch, readiness);
     std::optional<plan::Orders> orders = resident_.plan(step, stretch, readiness);
     if (!orders) {
@@ -89,7 +98,7 @@ class Execution {
   void wait_for_help(const Stretch& stretch, double steps, Readiness& readiness) {
     constexpr double worth_waiting_for_compilers_seconds = 0.3;
     const auto seconds_ahead = [&] {
-      return static_cast<double>(job_.shape[0]) * steps /
+      return static_cast<double>(stretch.shape[0]) * steps /
              std::ranges::max(readiness.runners, {}, &plan::Runner::rate).rate;
     };
     if (seconds_ahead() > worth_waiting_for_compilers_seconds) readiness = get_ready(crew_, next_step(), stretch, true);
@@ -121,6 +130,7 @@ class Execution {
   Ledger ledger_;
   Resident resident_;
   Streamed streamed_;
+  std::optional<Convoy> convoy_;
 };
 
 }  // namespace
@@ -130,11 +140,11 @@ Report execute(Crew& crew, const Job& job) {
   try {
     return execution.run();
   } catch (const Cancelled&) {
-    execution.stop();
+    execution.stop(true);
     // A streamed pass may have had to end first.
     throw Cancelled(execution.steps_taken());
   } catch (...) {
-    execution.stop();
+    execution.stop(false);
     throw;
   }
 }

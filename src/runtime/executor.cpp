@@ -13,7 +13,7 @@ namespace {
 using Holdings = std::vector<std::vector<Holding>>;
 
 Need need_of(const Job& job, const Epoch& epoch, const Shift& shift, int field) {
-  const bool alone = epoch.shifts.size() == 1;
+  const bool alone = epoch.has_lone_member();
   const int steps = alone ? 1 : static_cast<int>(std::min(epoch.round_steps, epoch.steps));
   Need need{shift.device};
   for (const Code& code : shift.code) {

@@ -57,12 +57,21 @@ struct Epoch {
   int keeper = -1;
   int spare_cores = 0;  ///< For the threads that feed other devices, and for compilers.
 
+  bool partial = false;  ///< Whether other ranks have the rest of the rows. Then it is one round of one pass.
+  /// Into a scan, if other ranks have begun it, and out of it.
+  std::optional<ir::Bits> carry{};
+
   std::function<void()> poll{};  ///< For a map, whose one step may be long. It may throw.
 
   // What it found, and the time before its first round.
   Findings findings{};
   double bring_seconds = 0;
+
+  bool has_lone_member() const { return shifts.size() == 1 && !partial; }
 };
+
+/// What a scan starts from.
+ir::Bits first_carry(const Job& job);
 
 /// Runs epochs, with one thread for each member.
 class Executor {

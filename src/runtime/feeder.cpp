@@ -39,7 +39,7 @@ void Feeder::run() {
   launch_.accumulators = reinterpret_cast<ir::Accumulator*>(memory);
   device_series_ = reinterpret_cast<double*>(memory + bytes_of(totals_));
   move_results(Way::to_device);
-  const bool alone = epoch_.shifts.size() == 1;
+  const bool alone = epoch_.has_lone_member();
   shift_.round_seconds.resize(alone ? 1 : ceil_div(epoch_.steps, epoch_.round_steps));
   if (alone) start_timer();
   for (std::int64_t done = 0; done < epoch_.steps; done += epoch_.round_steps, round_ += alone ? 0 : 1) {
@@ -107,13 +107,13 @@ std::int64_t Feeder::launches(Code& code, std::int64_t steps) const {
   // After an even number the result is in the caller's own memory.
   const bool borrowed =
       std::any_of(job_.fields.begin(), job_.fields.end(), [](const Storage* array) { return array->borrowed(); });
-  return borrowed && epoch_.shifts.size() == 1 && !code.has_fixed_depth() ? std::min(round_up(least, 2), steps) : least;
+  return borrowed && epoch_.has_lone_member() && !code.has_fixed_depth() ? std::min(round_up(least, 2), steps) : least;
 }
 
 /// What a launch computes, if `left` steps of its round follow it: also the rows beyond the member's own that those
 /// read.
 Range Feeder::rows_before(Code& code, std::int64_t left) const {
-  if (epoch_.shifts.size() == 1 || left == 0) return shift_.rows;
+  if (epoch_.has_lone_member() || left == 0) return shift_.rows;
   // A GPU takes longer to plan the tiles for a new range than to compute a few rows in vain.
   if (code.has_fixed_depth()) left = std::min(epoch_.round_steps, epoch_.steps) - code.depth(size_, true);
   return plan::rows_computed(code.pass(), shift_.rows, left, launch_.region.extent[axis_]);
@@ -144,7 +144,7 @@ void Feeder::round(Code& code, std::int64_t done, std::int64_t steps, bool excha
 /// writes every field, since only that one is sure to make its NaNs canonical.
 std::vector<std::pair<Storage*, Storage*>> Feeder::spare_copies(Code& code) {
   std::vector<std::pair<Storage*, Storage*>> copies;
-  if (launch_.last || !shift_.compiled || epoch_.shifts.size() > 1 || code.schedule(size_).depth > 1) return copies;
+  if (launch_.last || !shift_.compiled || !epoch_.has_lone_member() || code.schedule(size_).depth > 1) return copies;
   for (const lower::Channel& channel : code.pass().channels) {
     const int field = channel.input.field;
     if (channel.copy_of < 0 || field >= 63 || code.pass().in_place(field)) continue;

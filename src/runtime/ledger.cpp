@@ -60,11 +60,14 @@ void Ledger::enter(Step& step, std::int64_t steps, double seconds, const std::ve
   const double updates = cells_ * static_cast<double>(steps);
   list_members();
   std::vector<double> shares(report_.devices.size());
+  const Ranks& ranks = crew_.options.ranks;
   for (int m = 0; m < count(step.members); ++m) {
-    DeviceReport& device = report_.devices[m];
     if (const std::string failure = step.members[m].failure(); !failure.empty())
-      device.note = failure.substr(0, failure.find('\n'));
-    if (m >= count(work) || work[m].share == 0) continue;
+      report_.devices[ranks.are_several() ? ranks.rank() : m].note = failure.substr(0, failure.find('\n'));
+  }
+  for (int m = 0; m < count(work); ++m) {
+    DeviceReport& device = report_.devices[m];
+    if (work[m].share == 0) continue;
     shares[m] = work[m].share;
     device.share += work[m].share * updates;
     device.compute_seconds += work[m].compute_seconds;
@@ -77,7 +80,7 @@ void Ledger::enter(Step& step, std::int64_t steps, double seconds, const std::ve
   report_.cell_updates += updates;
   skip(steps);
   keep(findings);
-  if (timeline().on()) timeline().set_shares(now() - seconds, shares);
+  if (timeline().on() && !ranks.are_several()) timeline().set_shares(now() - seconds, shares);
   if (crew_.options.progress) tell_progress(shares, updates / seconds);
 }
 
@@ -123,6 +126,7 @@ Report Ledger::close() {
 }
 
 void Ledger::list_members() {
+  if (crew_.options.ranks.are_several()) return report_.devices.empty() ? void(report_.devices = crew_.roll()) : void();
   for (int m = 0; m < count(crew_.members); ++m) {
     const Member& member = crew_.members[m];
     if (m == count(report_.devices))

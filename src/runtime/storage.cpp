@@ -100,6 +100,7 @@ device::View Storage::view(const Slab& slab, std::byte* buffer, Range held) cons
 std::byte* Storage::bring_home() {
   if (!in_memory()) load();
   host_touched_ = true;
+  if (spread_) gather();
   if (!host_valid_) heal();
   if (host_valid_) return host_.get();
   try {
@@ -169,7 +170,7 @@ void Storage::copy_from(const std::shared_ptr<Device>& device, const std::byte* 
 
 std::shared_ptr<std::byte> Storage::dense_on(const std::shared_ptr<Device>& device, std::byte* cells) {
   if (bytes() == 0) return nullptr;
-  if (!in_memory()) load();
+  if (!in_memory() || spread_) bring_home();
   std::vector<double> seconds(1);
   const Slab& slab = *place({{.device = device, .read = {0, rows()}}}, seconds).front();
   const Rows own = at(slab, 0);
@@ -182,13 +183,14 @@ std::shared_ptr<std::byte> Storage::dense_on(const std::shared_ptr<Device>& devi
 }
 
 void Storage::read_rows(std::int64_t first_row, std::span<std::byte> cells) {
-  if (cells.empty()) return;
+  if (cells.empty()) return spread_ ? collect({}, nullptr) : void();
   if (row_bytes_ == 0 || std::ssize(cells) % row_bytes_ != 0 || first_row < 0 ||
       first_row > rows() - std::ssize(cells) / row_bytes_) {
     throw InputError(fmt::format("{} bytes from row {} are not whole rows of an array of {} {}", cells.size(),
                                  first_row, to_string(shape_), name_of(type_)));
   }
   if (!in_memory()) return source_(first_row, cells);
+  if (spread_) return collect(Range{0, std::ssize(cells) / row_bytes_}.moved(first_row), cells.data());
   std::memcpy(cells.data(), bring_home() + first_row * row_bytes_, cells.size());
 }
 
@@ -232,7 +234,7 @@ Slab Storage::new_slab(const Need& need, bool alone) const {
     return slab;
   }
   // Spare rows let a border move without a new allocation. On the host they take no memory until they are used.
-  const std::int64_t spare = alone ? 0
+  const std::int64_t spare = alone && wanted.contains(all) ? 0
                              : hardware.host_memory
                                  ? 3 * wanted.size()
                                  : wanted.size() / (wanted.lo > 0 && wanted.hi < rows() ? 32 : 16) + 1;
@@ -248,6 +250,7 @@ void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sourc
   for (const auto& [from, some, held_at] : plan::transfers(offered, rows_wanted, rows())) {
     const Slab& source = sources[from];
     const Rows to = at(slab, held_at);
+    if (to.first == at(source, some.lo).first) continue;
     if (source.device == slab.device) {
       copy_now(*slab.device, copy(Way::within, to, at(source, some.lo), some.size()));
     } else if (!source.device || source.device->hardware().host_memory) {
@@ -275,6 +278,14 @@ void Storage::touch(Slab& slab, Range wanted) const {
   slab.touched = slab.touched | wanted;
 }
 
+std::vector<Slab> Storage::sources() const {
+  std::vector<Slab> all;
+  for (const Range valid : host_valid_ ? std::vector{Range{0, rows()}} : arrivals_)
+    all.push_back({nullptr, {0, rows()}, valid, dense(nullptr).line_bytes, host_});
+  all.append_range(slabs_);
+  return all;
+}
+
 std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<double>& seconds) {
   heal();
   // A backup needs a copy in any case, and with it out of the way the array itself can be worked in.
@@ -285,15 +296,13 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
   last_used_by_host_ = false;
   // The old slabs stay as they are until the new ones are whole, so a failure here loses nothing.
   const std::size_t old = slabs_.size();
-  std::vector<Slab> sources;
-  if (host_valid_) sources.push_back({nullptr, {0, rows()}, {0, rows()}, dense(nullptr).line_bytes, host_});
   for (Slab& slab : slabs_) {
     const auto suits = [&](const Need& need) {
       return need.device == slab.device && slab.stored.contains(need.read | need.written);
     };
     if (std::none_of(needs.begin(), needs.end(), suits) && slab.back != host_) slab.back.reset();
-    sources.push_back(slab);
   }
+  const std::vector<Slab> sources = this->sources();
   try {
     for (int i = 0; i < count(needs); ++i) {
       const double start = now();
@@ -318,6 +327,7 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
     throw;
   }
   slabs_.erase(slabs_.begin(), slabs_.begin() + static_cast<std::ptrdiff_t>(old));
+  arrivals_.clear();
   std::vector<Slab*> placed;
   placed.reserve(slabs_.size());
   for (Slab& slab : slabs_) placed.push_back(&slab);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "device/device.hpp"
+#include "inspan/ranks.hpp"
 #include "inspan/rows.hpp"
+#include "runtime/ranks/post.hpp"
 #include "runtime/recovery/backup.hpp"
 
 namespace inspan::runtime {
@@ -34,9 +36,16 @@ struct Need {
   bool back = false;
 };
 
+/// Rows that travel to and from other ranks.
+struct Shipment {
+  std::vector<Letter> outgoing, incoming;
+  std::vector<Range> rows;  ///< Of each that comes in.
+};
+
 /// An array's cells, and which rows are valid where. Each row is valid on the host or in at least one slab.
 /// A device that shares the host's memory uses the host's copy as one of its two buffers, where it can.
 /// Or else the array is not in memory: it has no host's copy and no slabs, and a source gives its rows.
+/// Or it is spread: this rank has some rows, in slabs or among the host's, and other ranks have the rest.
 class Storage {
  public:
   /// A 1D slab starts at a multiple of this, so that a cell's alignment does not depend on the split.
@@ -100,11 +109,29 @@ class Storage {
   /// Makes up for spoilt slabs, and for those on lost devices.
   void heal();
 
+  // For ranks. All of them make the same calls, with an entry for each.
+  bool is_spread() const { return spread_.has_value(); }
+  bool is_spread_over(const Ranks& ranks) const { return spread_ && spread_->ranks.post() == ranks.post(); }
+  /// From now on the ranks hold only these rows. One that is not in memory loads them.
+  void begin_spread(const Ranks& ranks, std::vector<Range> held);
+  /// Prepares the letters that bring each rank the rows that it wants. Those that come go to accept().
+  void order(const Ranks& ranks, const std::vector<Range>& wanted, Shipment& shipment);
+  void accept(Range rows, const std::byte* cells);
+  /// Each rank's team has placed these rows, and let go of the rest.
+  void placed(const Ranks& ranks, std::vector<Range> held, bool written);
+  /// After a failure: it belongs to this rank alone, and holds nothing of use.
+  void abandon_spread();
+  // These concern one rank.
+  /// Its part of those that it holds, such that the parts do not overlap.
+  Range own_rows() const;
+  void copy_held(Range rows, std::byte* to) const;
+  std::int64_t bytes_to_send(int rank, Range wanted) const;
+
   /// Throws InputError unless these are whole rows of the array.
   void read_rows(std::int64_t first_row, std::span<std::byte> cells);
   const RowSource& source() const { return source_; }
-  /// Gives new values to an array that is not in memory.
-  void set_source(RowSource source) { source_ = std::move(source); }
+  /// Gives new values to an array that is spread, or not in memory.
+  void set_source(RowSource source);
 
   /// Gives each device a slab, in the same order, with valid rows to read and room for the rest, and frees all other
   /// slabs. Together the needs read all rows, or else none and write all. Adds each device's time to `seconds`.
@@ -139,6 +166,17 @@ class Storage {
 
  private:
   void copy_now(Device& device, const device::Copy& copy) const;
+  struct Spread {
+    Ranks ranks;
+    std::vector<Range> held;  ///< By rank.
+  };
+
+  void ship(const std::vector<Range>& wanted, Shipment& shipment) const;
+  void gather();
+  void collect(Range rows, std::byte* to) const;
+  void end_spread();
+  /// All that has valid rows. The host's have no device.
+  std::vector<Slab> sources() const;
   void load();
   void download();
   void restore();
@@ -164,6 +202,8 @@ class Storage {
   bool host_touched_ = false;
   bool last_used_by_host_ = true;
   std::vector<Slab> slabs_;
+  std::optional<Spread> spread_;
+  std::vector<Range> arrivals_;  ///< Rows of a spread array that are valid in `host_`, until the next place().
   std::shared_ptr<Seat> seat_;
   std::weak_ptr<Backup> lent_;  ///< That still refers to `host_`.
   Watcher watcher_;

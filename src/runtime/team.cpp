@@ -39,18 +39,19 @@ std::shared_ptr<device::Device> ready_gpu(runtime::Crew& crew, const std::string
 
 }  // namespace
 
-Team::Team(TeamOptions options) : crew_(std::make_unique<runtime::Crew>(std::move(options))) {}
+Team::Team(TeamOptions options)
+    : crew_(options.ranks.together([&] { return std::make_unique<runtime::Crew>(options); })) {}
 Team::Team(Team&&) noexcept = default;
 Team& Team::operator=(Team&&) noexcept = default;
 Team::~Team() = default;
 
 Report Team::run(const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments) {
   const Turn turn(*crew_);
-  return runtime::execute(*crew_, runtime::Job(kernel, run, arguments));
+  return options().ranks.together([&] { return runtime::execute(*crew_, runtime::Job(kernel, run, arguments)); });
 }
 
 Report Team::apply(const Kernel& map, const Arguments& arguments, const std::vector<AnyArray>& into) {
-  return run(map, {}, runtime::with_results(map, arguments.all, into));
+  return options().ranks.together([&] { return run(map, {}, runtime::with_results(map, arguments.all, into)); });
 }
 
 std::int64_t Team::width() {
@@ -58,7 +59,7 @@ std::int64_t Team::width() {
   std::int64_t items = 0;
   for (const auto& device : crew_->devices())
     items += std::int64_t{device->hardware().units} * (device->hardware().style == device::Style::warps ? 1024 : 64);
-  return items;
+  return std::ranges::fold_left(options().ranks.gather(items), std::int64_t{0}, std::plus());
 }
 
 void Team::set_shares(std::vector<double> shares) {
@@ -75,10 +76,7 @@ const TeamOptions& Team::options() const { return crew_->options; }
 
 std::vector<DeviceReport> Team::members() {
   const Turn turn(*crew_);
-  std::vector<DeviceReport> all;
-  for (const runtime::Member& member : crew_->members)
-    all.push_back({.name = member.device->hardware().name, .note = member.note()});
-  return all;
+  return crew_->roll();
 }
 
 void Team::pin(const AnyArray& array) {
@@ -118,7 +116,10 @@ Plan Team::explain(const Kernel& kernel, std::int64_t steps, const Shape& shape,
   if (kernel.trace()->routine)
     throw InputError("explain: it is for stencils, since a map's work depends on its arrays");
   if (steps < 0) throw InputError(fmt::format("cannot take {} steps", steps));
-  return runtime::explain(*crew_, kernel, steps, shape, home);
+  if (!options().ranks.are_several()) return runtime::explain(*crew_, kernel, steps, shape, home);
+  Shape share = shape;
+  share[0] = ceil_div(share[0], options().ranks.size());
+  return runtime::explain(*crew_, kernel, steps, share, Home::memory);
 }
 
 std::string Team::trace() {

@@ -171,6 +171,12 @@ void place_for_map(const Job& job, Storage& array, std::deque<Stint>& stints) {
 
 }  // namespace
 
+ir::Bits first_carry(const Job& job) {
+  const ir::Sink* scan = job.trace.routine->scan();
+  return scan != nullptr ? ir::ScanTree::identity(scan->how, ir::ScanTree::carry(job.trace.fields[scan->slot].type))
+                         : 0;
+}
+
 void Executor::run_map(const Job& job, Epoch& epoch, Timeline& timeline) {
   const double start = now();
   std::deque<Stint> stints;
@@ -186,9 +192,7 @@ void Executor::run_map(const Job& job, Epoch& epoch, Timeline& timeline) {
   epoch.bring_seconds = now() - start;
 
   const ir::Sink* scan = job.trace.routine->scan();
-  const Type scanned = scan != nullptr ? job.trace.fields[scan->slot].type : Type::int64;
-  std::vector<ir::Bits> carries(stints.size(),
-                                scan != nullptr ? ir::ScanTree::identity(scan->how, ir::ScanTree::carry(scanned)) : 0);
+  std::vector<ir::Bits> carries(stints.size(), epoch.carry.value_or(first_carry(job)));
   std::vector<std::exception_ptr> failures(stints.size());
   std::atomic<bool> failed = false;
   feeders(count(stints)).run(count(stints), scan != nullptr ? 1 : count(stints), [&](std::int64_t m, int worker) {
@@ -206,6 +210,7 @@ void Executor::run_map(const Job& job, Epoch& epoch, Timeline& timeline) {
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }
+  epoch.carry = carries[0];
   for (Stint& stint : stints) stint.report(epoch.findings, {start + epoch.bring_seconds, now()});
 }
 

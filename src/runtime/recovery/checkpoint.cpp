@@ -79,7 +79,8 @@ class Checkpoint::State {
       saved_.emplace(options_.path);
       require_same(saved_->bookmark().job, job);
     }
-    OutputFile::require_creatable(options_.path);
+    if (options_.ranks.is_first()) OutputFile::require_creatable(options_.path);
+    options_.ranks.meet();
   }
 
   bool skip_task() {
@@ -105,6 +106,8 @@ class Checkpoint::State {
   }
 
   Report run(Team& team, const runtime::Job& job, const std::vector<AnyArray>& also) {
+    if (team.options().ranks.post() != options_.ranks.post())
+      throw InputError("a checkpoint needs its team's ranks; give them as CheckpointOptions::ranks");
     begun_ = true;
     if (saved_ && !(is_saved_task() && here_.run == saved_->bookmark().run)) {
       ++here_.run;
@@ -118,7 +121,7 @@ class Checkpoint::State {
     Report total;
     if (saved_) total.parameters["resumed_at_step"] = resume(arrays);
     for (Run rest = job.run; here_.steps < job.run.steps || total.devices.empty();) {
-      if (seconds_to_next(arrays) <= 0) save(arrays);
+      if (options_.ranks.from_first(seconds_to_next(arrays) <= 0)) save(arrays);
       rest.steps = job.run.steps - here_.steps;
       rest.first_step = job.run.first_step + here_.steps;
       rest.pause_seconds = std::max(seconds_to_next(arrays), 0.0);
@@ -134,8 +137,9 @@ class Checkpoint::State {
   }
 
   void finish() const {
+    options_.ranks.meet();
     std::error_code error;
-    std::filesystem::remove(options_.path, error);
+    if (options_.ranks.is_first()) std::filesystem::remove(options_.path, error);
     if (error) throw Error(fmt::format("cannot remove {}: {}", options_.path.string(), error.message()));
   }
 
@@ -181,7 +185,7 @@ class Checkpoint::State {
   void save(const std::vector<AnyArray>& arrays) {
     const double start = now();
     const bool cells = !here_.run_settings.empty();
-    runtime::write_checkpoint(options_.path, here_, cells ? results_ : std::span<std::byte>(), arrays);
+    runtime::write_checkpoint(options_.path, here_, cells ? results_ : std::span<std::byte>(), arrays, options_.ranks);
     written_at_ = now();
     if (cells) writing_seconds_ = written_at_ - start;
   }
@@ -209,15 +213,15 @@ class Checkpoint::State {
   std::optional<double> writing_seconds_;
 };
 
-Checkpoint::Checkpoint(CheckpointOptions options, const Settings& job)
-    : state_(std::make_shared<State>(std::move(options), job)) {}
+Checkpoint::Checkpoint(const CheckpointOptions& options, const Settings& job)
+    : state_(options.ranks.together([&] { return std::make_shared<State>(options, job); })) {}
 
 Report Checkpoint::run(Team& team, const Kernel& kernel, const Run& run, const std::vector<Argument>& arguments,
                        const std::vector<AnyArray>& also) const {
   if (!state_) return team.run(kernel, run, arguments);
   if (std::isfinite(run.pause_seconds))
     throw InputError("a run with a checkpoint cannot pause; leave out pause_seconds");
-  return state_->run(team, runtime::Job(kernel, run, arguments), also);
+  return team.options().ranks.together([&] { return state_->run(team, runtime::Job(kernel, run, arguments), also); });
 }
 
 void Checkpoint::begin_task(const Settings& settings, std::span<std::byte> results) const {

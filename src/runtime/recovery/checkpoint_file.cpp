@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <ranges>
 
 #include "base/hash.hpp"
 #include "inspan/input_file.hpp"
@@ -50,7 +51,14 @@ class Writer {
 }  // namespace
 
 void write_checkpoint(const std::filesystem::path& path, const Bookmark& bookmark, std::span<const std::byte> results,
-                      const std::vector<AnyArray>& arrays) {
+                      const std::vector<AnyArray>& arrays, const Ranks& ranks) {
+  if (!ranks.is_first()) {
+    // The others ask for no rows, as often as the first asks for some.
+    const RowSink ignore = [](std::int64_t, std::span<std::byte>) {};
+    for (const AnyArray& array : arrays | std::views::filter(&AnyArray::spread))
+      copy_rows(array.type(), array.shape(), [&](std::int64_t, std::span<std::byte>) { array.rows()(0, {}); }, ignore);
+    return;
+  }
   Writer out(path);
   out.raw(std::as_bytes(std::span(magic)));
   out.number(version);
@@ -150,7 +158,7 @@ void CheckpointFile::restore_arrays(const std::vector<AnyArray>& arrays) const {
                                  std::int64_t first_row, std::span<std::byte> cells) {
       reader->read_at(start + first_row * row_bytes, cells);
     };
-    if (!array.in_memory()) storage.set_source(source);
+    if (!array.in_memory() || array.spread()) storage.set_source(source);
     if (array.in_memory()) source(0, std::span(static_cast<std::byte*>(array.write_bytes()), storage.bytes()));
   }
 }

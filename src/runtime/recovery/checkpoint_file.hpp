@@ -18,7 +18,7 @@ struct Bookmark {
 
 /// It appears whole or not at all, even if the power fails. Throws Error.
 void write_checkpoint(const std::filesystem::path& path, const Bookmark& bookmark, std::span<const std::byte> results,
-                      const std::vector<AnyArray>& arrays);
+                      const std::vector<AnyArray>& arrays, const Ranks& ranks);
 
 /// A checkpoint that has been checked. It stays readable when a later one takes its name.
 class CheckpointFile {

@@ -13,6 +13,8 @@ constexpr double copies = 4;
 /// Of what is spare. The rest is for a band of several tiles, or a GPU's driver.
 constexpr double tiles_share = 0.7;
 constexpr double encoding_bytes = 20e6;
+/// Every rank surveys the whole image, which must not make it hold that.
+constexpr double ranks_survey_bytes = 32e6;
 
 }  // namespace
 
@@ -21,13 +23,15 @@ Budget::Budget(Team& team, const Job& job, const ImageStore& input)
   // Asking the system takes longer than denoising a small picture.
   total_ = limit_ > 0                                          ? static_cast<double>(limit_)
            : cell_count(job.info.shape) < 1 << 20 && !job.mask ? 256e6
-                                                               : free_memory() / 2;
+                                                               : free_memory() / 2 / team.options().ranks.on_machine();
+  total_ = std::ranges::min(team.options().ranks.gather(total_));
   input_loaded_ = is_loaded(input);
   const double buffer = input_loaded_ ? 0 : input.buffer_bytes();
   threads_ = static_cast<int>(std::clamp<double>(total_ / 8 / std::max(buffer, 1.0), 1, host_cores()));
   spare_ = total_ - threads_ * buffer - std::min(encoding_bytes, job.info.bytes());
   if (input_loaded_ && (limit_ > 0 || input.access() != Access::memory)) spare_ -= job.info.bytes();
   if (job.mask && is_loaded(job.mask->store)) spare_ -= job.mask->store.info().bytes();
+  spare_ = std::ranges::min(team.options().ranks.gather(spare_));
 }
 
 bool Budget::is_loaded(const ImageStore& store) const {
@@ -52,9 +56,10 @@ Tiling Budget::survey_tiles() const {
   const double bytes_per_cell = size_of(job_.form.type) + (job_.mask ? 1 + size_of(job_.mask->store.info().sample) : 0);
   TileNeeds wanted = needs(Region::all_of(job_.info.shape), Shape(job_.rank(), NoiseSample::margin), bytes_per_cell);
   wanted.copies = 2;
-  std::optional<Tiling> tiling = Tiling::choose(job_.info, wanted);
-  if (tiling) return *tiling;
-  for (wanted.memory_bytes += 1e6; !Tiling::choose(job_.info, wanted);) wanted.memory_bytes *= 1.5;
+  if (team_.options().ranks.are_several()) wanted.memory_bytes = std::min(wanted.memory_bytes, ranks_survey_bytes);
+  std::optional<Tiling> tiling;
+  while (!(tiling = Tiling::choose(job_.info, wanted))) wanted.memory_bytes = 1.5 * wanted.memory_bytes + 1e5;
+  if (wanted.memory_bytes <= tiles_share * spare_) return *tiling;
   refuse(wanted.memory_bytes / tiles_share);
 }
 
@@ -64,7 +69,12 @@ std::optional<Tiling> Budget::tiles(const Denoiser& denoiser) const {
     return {};
   TileNeeds wanted = needs(job_.wanted, denoiser.reach(), denoiser.bytes_per_cell());
   wanted.colours_together = denoiser.flow().colours_together() > 1;
+  if (in_shares()) wanted.memory_bytes *= team_.options().ranks.size();
   return Tiling::choose(job_.info, wanted);
+}
+
+bool Budget::in_shares() const {
+  return team_.options().ranks.are_several() && !job_.options.checkpoint.is_active() && job_.options.compare.empty();
 }
 
 double Budget::whole_bytes(const Denoiser& denoiser) const {
@@ -91,6 +101,7 @@ double Budget::band_bytes(const Tiling& tiling) const {
 double Budget::own_bytes(const std::optional<Tiling>& tiling, Home home) const {
   if (!tiling) return total_ - spare_ + (home == Home::memory && !input_loaded_ ? job_.info.bytes() : 0);
   const double samples = static_cast<double>(cell_count(tiling->shape())) * size_of(job_.info.sample);
+  if (in_shares()) return total_ - spare_ + samples / team_.options().ranks.size();
   return total_ - spare_ + std::min(copies, 1.0 + static_cast<double>(tiling->count())) * samples +
          (fits_band(*tiling) ? band_bytes(*tiling) : 0);
 }

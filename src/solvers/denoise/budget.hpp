@@ -21,6 +21,8 @@ class Budget {
   Tiling survey_tiles() const;
   /// Nothing if the job must work in place on the whole image: for its checkpoint, or for its reach.
   std::optional<Tiling> tiles(const Denoiser& denoiser) const;
+  /// Whether ranks each hold only a share of a tile. A checkpoint or a comparison needs all of it on each.
+  bool in_shares() const;
   /// Where the whole image is then. Throws InputError if it can be nowhere.
   Home home(const Denoiser& denoiser) const;
   bool fits_band(const Tiling& tiling) const { return band_bytes(tiling) <= spare_ / 4; }

@@ -3,6 +3,7 @@
 
 #include "solvers/denoise/budget.hpp"
 #include "solvers/denoise/comparison.hpp"
+#include "solvers/denoise/shares.hpp"
 #include "solvers/denoise/surveyor.hpp"
 #include "solvers/denoise/tour.hpp"
 
@@ -45,8 +46,9 @@ void run_in_place(Team& team, const Job& job, Denoiser& denoiser, const ImageSto
   comparison.take_after(samples, whole(job));
 }
 
-/// `open` is called once the input has been read and found good.
-Report stream(Team& team, const Job& job, ImageStore input, const std::function<Append()>& open) {
+/// `open` is called once the input has been read and found good. Ranks may write to `shared` instead.
+Report stream(Team& team, const Job& job, ImageStore input, const std::function<Append()>& open,
+              const std::filesystem::path& shared = {}) {
   const std::unique_ptr<Flow> flow = make_flow(job);
   Budget budget(team, job, input);
   budget.prepare(input);
@@ -55,6 +57,13 @@ Report stream(Team& team, const Job& job, ImageStore input, const std::function<
   const std::optional<Tiling> tiling = budget.tiles(denoiser);
   const Home home = tiling ? Home::memory : budget.home(denoiser);
   budget.hold(budget.own_bytes(tiling, home));
+  if (tiling && budget.in_shares() && !shared.empty()) {
+    SharedWriter output(team.options().ranks, shared, denoised_info(input.info(), job.options));
+    team.expect(denoiser.cell_updates(tiling->shape(), tiling->count()));
+    tour_in_shares(team, job, denoiser, input, *tiling, output);
+    output.commit();
+    return denoiser.report();
+  }
   const Append append = open();
   const std::string& scratch = team.options().scratch_folder;
   if (tiling) {
@@ -67,7 +76,7 @@ Report stream(Team& team, const Job& job, ImageStore input, const std::function<
     run_in_place(team, job, denoiser, input, comparison);
     input.visit(append);
   }
-  comparison.write(denoiser);
+  if (team.options().ranks.is_first()) comparison.write(denoiser);
   return denoiser.report();
 }
 
@@ -102,20 +111,26 @@ Report denoise(Team& team, Image& image, const DenoiseOptions& options) {
   Denoiser denoiser(job, *flow, survey(job, image));
   Comparison comparison(job);
   run_in_place(team, job, denoiser, ImageStore::borrow(image), comparison);
-  comparison.write(denoiser);
+  if (team.options().ranks.is_first()) comparison.write(denoiser);
   image.set_info(job.info);
   return denoiser.report();
 }
 
 Report denoise(Team& team, ImageStore input, const std::filesystem::path& output, const DenoiseOptions& options) {
   const Job job(input.info(), options);
-  require_writable(output, denoised_info(input.info(), options));
+  const Ranks& ranks = team.options().ranks;
   std::optional<ImageWriter> writer;
-  const Report report = stream(team, job, input, [&] {
+  const auto open = [&]() -> Append {
+    if (!ranks.is_first()) return [](std::span<const std::byte>) {};
     return std::bind_front(&ImageWriter::append, &writer.emplace(output, denoised_info(input.info(), options)));
+  };
+  return ranks.together([&] {
+    if (ranks.is_first()) require_writable(output, denoised_info(input.info(), options));
+    const Report report = stream(team, job, input, open, output);
+    if (writer) writer->commit();
+    ranks.meet();
+    return report;
   });
-  writer->commit();
-  return report;
 }
 
 Plan explain_denoise(Team& team, const ImageInfo& info, const DenoiseOptions& options) {

@@ -109,8 +109,8 @@ void Denoiser::begin_task(ImageStore samples, bool in_place) {
                                 in_memory ? samples.load().bytes() : std::span<std::byte>());
 }
 
-void Denoiser::run(Team& team, const ImageStore& samples, const Tile& tile) {
-  patch_ ? patch_->move_to(samples, tile.outer.first) : void(patch_.emplace(job_, samples, tile.outer.first));
+void Denoiser::run(Team& team, const ImageStore& samples, const Tile& tile, const std::optional<Share>& share) {
+  patch_ ? patch_->move_to(samples, tile.outer.first) : void(patch_.emplace(job_, samples, tile.outer.first, share));
   const Layer outer = layer_at(job_.info, tile.outer.first), inner = layer_at(job_.info, tile.inner.first);
   const ImageInfo kept{{}, tile.inner.shape, job_.info.axes};
   const double useful = static_cast<double>(cell_count(kept.grid())) / static_cast<double>(cell_count(patch_->shape()));

@@ -28,7 +28,7 @@ class Denoiser {
   /// Starts the checkpoint's task. If the job is resumed, an image in memory gets the layers that were finished.
   void begin_task(ImageStore samples, bool in_place);
   /// Denoises a tile's samples in place. All tiles have one shape.
-  void run(Team& team, const ImageStore& samples, const Tile& tile);
+  void run(Team& team, const ImageStore& samples, const Tile& tile, const std::optional<Share>& share = {});
   /// With the settings.
   Report report() const;
 

@@ -21,8 +21,15 @@ struct Patch::Rows {
   Region region{};  ///< In the store, if the image is a copy.
 };
 
-Patch::Patch(const Job& job, ImageStore samples, Shape origin)
-    : job_(job), samples_(std::move(samples)), origin_(std::move(origin)), shape_(samples_.info().grid()) {}
+Patch::Patch(const Job& job, ImageStore samples, Shape origin, std::optional<Share> share)
+    : job_(job),
+      samples_(std::move(samples)),
+      origin_(std::move(origin)),
+      share_(std::move(share)),
+      held_rows_(samples_.info().grid()[0]),
+      shape_(samples_.info().grid()) {
+  if (share_) shape_[0] = share_->all_rows;
+}
 
 void Patch::move_to(ImageStore samples, Shape origin) {
   samples_ = std::move(samples);
@@ -33,6 +40,7 @@ template <class Fill>
 AnyArray Patch::make(Fill fill) {
   const Type type = job_.form.type;
   const RowSource source = type == Type::float32 ? rows_of<float>(fill) : rows_of<double>(fill);
+  if (share_) return AnyArray::from_parts(share_->ranks, type, shape_, share_->first_row, held_rows_, source);
   if (samples_.access() != Access::memory) return AnyArray::from_rows(type, shape_, source);
   if (arrays_in_use_ == arrays_.size()) arrays_.emplace_back(type, shape_);
   AnyArray& array = arrays_[arrays_in_use_++];
@@ -52,7 +60,7 @@ void Patch::select(Layer layer) {
   layer_ = layer;
   arrays_in_use_ = 0;
   if (!job_.mask) return;
-  if (samples_.access() == Access::memory) inside_ = inside(0, shape_[0]);
+  if (samples_.access() == Access::memory) inside_ = inside(share_ ? share_->first_row : 0, held_rows_);
   mask_ = copy_of_mask();
 }
 
@@ -64,7 +72,7 @@ AnyArray Patch::copy_of_mask() {
 
 std::int64_t Patch::cells_inside() const {
   if (!job_.mask) return cell_count(shape_);
-  if (!inside_.empty()) return std::ranges::count(inside_, 1);
+  if (!inside_.empty() && !share_) return std::ranges::count(inside_, 1);
   const std::int64_t batch = std::max<std::int64_t>((1 << 22) * shape_[0] / cell_count(shape_), 1);
   std::int64_t count = 0;
   for (std::int64_t row = 0; row < shape_[0]; row += batch)
@@ -136,19 +144,26 @@ AnyArray Patch::load(const Units& units, int colour, double outside) {
 }
 
 AnyArray Patch::zeros() const {
-  if (samples_.access() == Access::memory) return {job_.form.type, shape_};
+  if (samples_.access() == Access::memory && !share_) return {job_.form.type, shape_};
   return AnyArray::from_rows(job_.form.type, shape_,
                              [](std::int64_t, std::span<std::byte> cells) { std::ranges::fill(cells, std::byte{}); });
 }
 
 void Patch::store(const AnyArray& array, const Units& units, int colour) {
-  array.visit([&](std::int64_t first_row, std::span<const std::byte> bytes) {
+  const auto take = [&](std::int64_t first_row, std::span<const std::byte> bytes) {
     const auto store_as = [&]<class T>(T) {
       store_rows(first_row, std::span(reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)), units,
                  colour);
     };
     array.type() == Type::float32 ? store_as(0.0F) : store_as(0.0);
-  });
+  };
+  if (samples_.access() != Access::memory) return array.visit(take);
+  if (!share_)
+    return take(0, {static_cast<const std::byte*>(array.read_bytes()),
+                    static_cast<std::size_t>(array.size() * size_of(array.type()))});
+  std::vector<std::byte> rows(array.size() / shape_[0] * held_rows_ * size_of(array.type()));
+  array.rows()(share_->first_row, rows);
+  take(share_->first_row, rows);
 }
 
 std::vector<Argument> Patch::arguments(std::vector<Argument> own) const {

@@ -24,12 +24,19 @@ struct Units {
   }
 };
 
+/// The rows of a patch whose samples one of several ranks has.
+struct Share {
+  Ranks ranks;
+  std::int64_t first_row;
+  std::int64_t all_rows;
+};
+
 /// The grids that a model works on at one time: some channels of one frame of a tile.
 /// They are in memory, or else stream through the team from a store that can be written.
 class Patch {
  public:
-  /// The samples are those of the job's image from `origin` on.
-  Patch(const Job& job, ImageStore samples, Shape origin);
+  /// The samples are those of the job's image from `origin` on, or a share of those.
+  Patch(const Job& job, ImageStore samples, Shape origin, std::optional<Share> share);
   /// Goes on to other samples of the same shape, and keeps its arrays for them.
   void move_to(ImageStore samples, Shape origin);
   /// A frame and the first channel, counted within the samples.
@@ -69,6 +76,8 @@ class Patch {
   const Job& job_;
   ImageStore samples_;
   Shape origin_;
+  std::optional<Share> share_;
+  std::int64_t held_rows_;
   Shape shape_;
   Layer layer_;
   std::vector<AnyArray> arrays_;

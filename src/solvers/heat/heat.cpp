@@ -49,15 +49,19 @@ Report take_lifted_steps(Team& team, const Kernel& kernel, Array<T>& grid, Run r
       stencil(Boundary::clamp, [](const Field<T>& u, const Param<T>& amount) { return u + amount; });
   const bool stays = is_on_devices(grid);
   const auto add = [&](T amount) {
-    stays ? void(team.iterate(plus, 1, grid, amount)) : grid.transform(adding(amount));
+    stays || grid.spread() ? void(team.iterate(plus, 1, grid, amount)) : grid.transform(adding(amount));
   };
   add(lift<T>);
   try {
     Report report = checkpoint.run(team, kernel, run, {grid, fourier});
     add(-lift<T>);
     return report;
-  } catch (...) {
+  } catch (const Cancelled&) {
     grid.transform(adding(-lift<T>));
+    throw;
+  } catch (...) {
+    // The other ranks may be gone.
+    if (!grid.spread()) grid.transform(adding(-lift<T>));
     throw;
   }
 }

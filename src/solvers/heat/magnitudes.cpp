@@ -101,7 +101,7 @@ bool add_cells(std::span<const T> cells, Magnitudes& total) {
 
 template <class T>
 Magnitudes scan(Team& team, const Array<T>& grid) {
-  if (is_on_devices(grid)) {
+  if (is_on_devices(grid) || (team.options().ranks.are_several() && !grid.in_memory())) {
     static const Kernel sizes = stencil(Boundary::clamp, [](const Field<T>& u) {
       return std::tuple(max(abs(u)), min(select(u == 0, Lanes<T>::infinity, abs(u))), sum(abs(u) < lift<T>));
     });
@@ -112,7 +112,8 @@ Magnitudes scan(Team& team, const Array<T>& grid) {
   const auto add = [&](std::int64_t first_row, std::span<const T> cells) {
     if (!add_cells(cells, total)) refuse_first_unsafe(cells, first_row, grid.shape());
   };
-  grid.in_memory() ? add(0, grid.read()) : copy_rows(grid.type(), grid.shape(), grid.rows(), rows_of<T>(add));
+  grid.in_memory() && !grid.spread() ? add(0, grid.read())
+                                     : copy_rows(grid.type(), grid.shape(), grid.rows(), rows_of<T>(add));
   return total;
 }
 

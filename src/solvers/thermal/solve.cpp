@@ -94,8 +94,10 @@ class Solution {
       const Readings readings = take_readings(solid_, now, time);
       if (time > 0) passed += (time - history.back().time) * throughput(readings);
       history.push_back(readings);
-      if (writer != nullptr && writer->wants_series())
-        writer->add_to_series(time, field_of(solid_, now, solid_.network.zeros()));
+      if (writer != nullptr && writer->wants_series()) {
+        const Field field = field_of(solid_, now, solid_.network.zeros());
+        if (run_.team.options().ranks.is_first()) writer->add_to_series(time, field);
+      }
     }
     auto [energy, moved] = transient.energy();
     close(energy, std::max({moved, passed, std::abs(energy.generated)}));
@@ -134,9 +136,7 @@ struct Preparation {
   Writer writer;
 };
 
-}  // namespace
-
-Result solve(Team& team, const Case& problem, const Options& options) {
+Result solve_case(Team& team, const Case& problem, const Options& options) {
   const auto start = std::chrono::steady_clock::now();
   Preparation job(team, problem, options);
   Runner run(team);
@@ -148,8 +148,15 @@ Result solve(Team& team, const Case& problem, const Options& options) {
   result.report = run.report;
   result.report.reductions.clear();
   result.report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  job.writer.finish(result);
+  if (team.options().ranks.is_first()) job.writer.finish(result);
+  team.options().ranks.meet();
   return result;
+}
+
+}  // namespace
+
+Result solve(Team& team, const Case& problem, const Options& options) {
+  return team.options().ranks.together([&] { return solve_case(team, problem, options); });
 }
 
 Outline explain(Team& team, const Case& problem, const Options& options) {

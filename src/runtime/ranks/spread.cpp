@@ -1,0 +1,135 @@
+// The part of Storage that knows which rank has which rows, and moves them.
+#include <cstring>
+
+#include "base/system.hpp"
+#include "inspan/array.hpp"
+#include "plan/partition.hpp"
+#include "runtime/ranks/post.hpp"
+#include "runtime/storage.hpp"
+
+namespace inspan::runtime {
+namespace {
+
+constexpr std::int64_t gathered_piece_bytes = 32 << 20;
+
+}  // namespace
+
+void Storage::begin_spread(const Ranks& ranks, std::vector<Range> held) {
+  if (!in_memory()) {
+    host_ = system::allocate(bytes());
+    if (const Range own = held[ranks.rank()]; !own.empty()) {
+      source_(own.lo, std::span(host_.get() + own.lo * row_bytes_, own.size() * row_bytes_));
+      arrivals_ = {own};
+    }
+    source_ = nullptr;
+  }
+  host_valid_ = rises_ = false;
+  spread_ = {ranks, std::move(held)};
+}
+
+void Storage::end_spread() {
+  spread_.reset();
+  arrivals_.clear();
+}
+
+void Storage::abandon_spread() {
+  if (!spread_) return;
+  end_spread();
+  slabs_.clear();
+  host_valid_ = true;
+}
+
+void Storage::set_source(RowSource source) {
+  if (spread_) abandon_spread(), host_.reset();
+  source_ = std::move(source);
+}
+
+void Storage::copy_held(Range rows, std::byte* to) const {
+  const std::vector<Slab> all = sources();
+  std::vector<Range> offered(all.size());
+  std::ranges::transform(all, offered.begin(), [&](const Slab& slab) { return slab.valid & Range{0, this->rows()}; });
+  for (const auto& [from, some, place] : plan::transfers(offered, rows, this->rows())) {
+    const device::Copy copy = this->copy(device::Copy::Way::to_host, dense(to + (place - rows.lo) * row_bytes_),
+                                         at(all[from], some.lo), some.size());
+    const std::shared_ptr<Device>& device = all[from].device;
+    device ? copy_now(*device, copy) : void(std::memcpy(copy.to, copy.from, some.size() * row_bytes_));
+  }
+}
+
+/// Each rank works out every rank's letters from what all know, so nobody has to ask.
+void Storage::ship(const std::vector<Range>& wanted, Shipment& shipment) const {
+  const int me = spread_->ranks.rank();
+  const std::vector<Range>& held = spread_->held;
+  for (int rank = 0; rank < count(held); ++rank) {
+    const Range some = wanted[rank];
+    if (some.empty() || (rank != me && Range{0, rows()}.contains(some) && (some & held[me]).empty())) continue;
+    for (const Range lacking : plan::missing(some, held[rank])) {
+      for (const plan::Transfer& transfer : plan::transfers(held, lacking, rows())) {
+        const std::int64_t bytes = transfer.rows.size() * row_bytes_;
+        if (transfer.from == rank) continue;
+        if (rank == me) shipment.incoming.emplace_back(transfer.from, bytes), shipment.rows.push_back(transfer.rows);
+        if (transfer.from == me) copy_held(transfer.rows, shipment.outgoing.emplace_back(rank, bytes).data.get());
+      }
+    }
+  }
+}
+
+void Storage::order(const Ranks& ranks, const std::vector<Range>& wanted, Shipment& shipment) {
+  // Rows that an earlier team left on its devices would go with their slabs.
+  if (in_memory() && !is_spread_over(ranks)) bring_home();
+  leave_journal();
+  if (!in_memory()) {
+    std::vector<Range> held = wanted;
+    for (Range& some : held) some = some & Range{0, rows()};
+    begin_spread(ranks, std::move(held));
+  }
+  if (spread_ && std::ranges::any_of(wanted, std::not_fn(&Range::empty))) ship(wanted, shipment);
+}
+
+void Storage::accept(Range rows, const std::byte* cells) {
+  std::memcpy(host_.get() + rows.lo * row_bytes_, cells, rows.size() * row_bytes_);
+  arrivals_.push_back(rows);
+}
+
+void Storage::placed(const Ranks& ranks, std::vector<Range> held, bool written) {
+  if (!written && !spread_) return;
+  for (Range& some : held) some = some & Range{0, rows()};
+  if (held[ranks.rank()].empty()) slabs_.clear(), arrivals_.clear();
+  begin_spread(ranks, std::move(held));
+}
+
+void Storage::gather() {
+  const std::int64_t piece = ceil_div(gathered_piece_bytes, row_bytes_);
+  for (std::int64_t first = 0; first < rows(); first += piece) {
+    Shipment shipment;
+    ship(std::vector(spread_->held.size(), Range{first, first + piece} & Range{0, rows()}), shipment);
+    spread_->ranks.post()->trade(shipment.outgoing, shipment.incoming);
+    for (int i = 0; i < count(shipment.rows); ++i) accept(shipment.rows[i], shipment.incoming[i].data.get());
+  }
+  end_spread();
+}
+
+void Storage::collect(Range rows, std::byte* to) const {
+  const Ranks& ranks = spread_->ranks;
+  Shipment shipment;
+  ship(ranks.gather(rows), shipment);
+  ranks.post()->trade(shipment.outgoing, shipment.incoming);
+  const auto place = [&](Range some) { return to + (some.lo - rows.lo) * row_bytes_; };
+  if (const Range own = rows & spread_->held[ranks.rank()]; !own.empty()) copy_held(own, place(own));
+  for (int i = 0; i < count(shipment.rows); ++i)
+    std::memcpy(place(shipment.rows[i]), shipment.incoming[i].data.get(), shipment.incoming[i].bytes);
+}
+
+Range Storage::own_rows() const {
+  Range own;
+  for (int rank = 0; rank <= spread_->ranks.rank(); ++rank) own = {own.hi, std::max(own.hi, spread_->held[rank].hi)};
+  return own;
+}
+
+std::int64_t Storage::bytes_to_send(int rank, Range wanted) const {
+  if (in_memory() && !spread_) return 0;
+  const bool known = spread_ && rank < count(spread_->held);
+  return (wanted.size() - (known ? (wanted & spread_->held[rank]).size() : 0)) * row_bytes_;
+}
+
+}  // namespace inspan::runtime
