@@ -15,7 +15,7 @@ function(inspan_tests folder)
   target_compile_options(${folder}_tests PRIVATE -O1)
   target_link_libraries(${folder}_tests PRIVATE inspan fmt::fmt GTest::gmock GTest::gtest_main)
   inspan_join_sources(${folder}_tests)
-  add_run(${folder} ${folder} "-*OnOpenCl*:On/Workloads.*opencl*")
+  add_run(${folder} ${folder} "-*OnOpenCl*:*OnRanks*:On/Workloads.*opencl*")
 endfunction()
 
 inspan_tests(engine)
@@ -23,6 +23,18 @@ inspan_tests(maths)
 inspan_tests(solvers)
 inspan_tests(io)
 inspan_tests(properties)
+
+# add_ranks(RANKS FOLDER FILTER [VARIABLE=VALUE...])
+function(add_ranks ranks folder filter)
+  set(name ${folder}_on_${ranks}_ranks)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mpirun ${ranks} $<TARGET_FILE:${folder}_tests> --gtest_filter=${filter}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
+    ENVIRONMENT "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache;${ARGN}")
+endfunction()
+
+add_ranks(3 properties *OnRanks* INSPAN_TEST_SEEDS=12)
+add_ranks(3 engine On/Maps.*/interpreter:On/Workloads.*/cpu_interpreter_cpu:On/Indexing.*/interpreter:Team/VCycleOn.*/cpu)
 
 # Fibres confuse the sanitizers, and the simulation has no threads of its own to check.
 if(NOT INSPAN_SANITIZE)

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "inspan/inspan.hpp"
+#include "launched.hpp"
 
 /// The statement must throw an InputError whose message has these words.
 #define EXPECT_REFUSED(statement, words) EXPECT_TRUE(engine::refuses([&] { statement; }, words))
@@ -83,17 +84,22 @@ inline std::string absent_from(const std::string& list) {
   return "";
 }
 
-/// Runs a test on each of some lists of devices.
+/// Runs a test on each of some lists of devices. Under tests/mpirun, the ranks are the members.
 class OnDevices : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     if (const std::string name = absent_from(GetParam()); !name.empty()) GTEST_SKIP() << "no usable " << name;
   }
   static bool uses_gpu() { return GetParam().find("cuda") != std::string::npos; }
-  static int members() { return 1 + static_cast<int>(std::count(GetParam().begin(), GetParam().end(), ',')); }
+  static int members() {
+    return launched().are_several() ? launched().size()
+                                    : 1 + static_cast<int>(std::count(GetParam().begin(), GetParam().end(), ','));
+  }
 
   /// Every member works, in its own compiled code.
-  static TeamOptions options() { return {.devices = GetParam(), .balance = Balance::equal, .wait_for_compiler = true}; }
+  static TeamOptions options() {
+    return {.devices = GetParam(), .balance = Balance::equal, .wait_for_compiler = true, .ranks = launched()};
+  }
 };
 
 inline std::string list_name(const testing::TestParamInfo<std::string>& list) {

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
+#include "../launched.hpp"
 #include "random_case.hpp"
 
 namespace properties {
@@ -57,7 +59,8 @@ Outcome run_on(Team& team, int members, Random& random, const RandomKernel& reci
   const bool streamed = team.options().way == inspan::Way::streamed;
   for (AnyArray& array : arrays) {
     if (streamed && random.one_in(3)) team.pin(array);
-    if (streamed && random.one_in(3)) array = AnyArray::from_rows(array.type(), input.shape, array.rows());
+    if ((streamed || team.options().ranks.are_several()) && random.one_in(3))
+      array = AnyArray::from_rows(array.type(), input.shape, array.rows());
   }
   std::vector<inspan::Argument> arguments(arrays.begin(), arrays.end());
   arguments.emplace_back(input.table);
@@ -118,7 +121,8 @@ class EqualBits : public testing::TestWithParam<int> {
  protected:
   /// Each team must give the interpreter's bits, resident and streamed, and for every other seed the interpreter the
   /// plain loop's.
-  static void check(const std::vector<std::string>& lists, int most_cells, int runs, int most_chunks) {
+  static void check(const std::vector<std::string>& lists, int most_cells, int runs, int most_chunks,
+                    const inspan::Ranks& ranks = {}) {
     Random random(GetParam());
     const bool plain = GetParam() % 2 == 0;
     const RandomKernel recipe(random, plain);
@@ -128,7 +132,12 @@ class EqualBits : public testing::TestWithParam<int> {
     std::vector<Team> teams;
     teams.reserve(lists.size());
     for (const std::string& list : lists)
-      teams.emplace_back(inspan::TeamOptions{.devices = list, .wait_for_compiler = true, .fused_steps = fused_steps});
+      teams.emplace_back(
+          inspan::TeamOptions{.devices = list,
+                              .balance = ranks.are_several() ? inspan::Balance::equal : inspan::Balance::dynamic,
+                              .wait_for_compiler = true,
+                              .fused_steps = fused_steps,
+                              .ranks = ranks});
 
     for (int turn = 0; turn < runs && !HasFailure(); ++turn) {
       const RandomRun input(random, recipe, turn % 2 == 0 ? most_cells : std::min(most_cells, 4000));
@@ -138,9 +147,10 @@ class EqualBits : public testing::TestWithParam<int> {
       if (plain && input.fields[0].size() <= 4000) expect_same(wanted, plain_loop(recipe, input), true);
       for (std::size_t i = 0; i < lists.size() && !HasFailure(); ++i) {
         SCOPED_TRACE(lists[i]);
-        const int members = 1 + static_cast<int>(std::count(lists[i].begin(), lists[i].end(), ','));
+        const int members =
+            ranks.are_several() ? ranks.size() : 1 + static_cast<int>(std::ranges::count(lists[i], ','));
         expect_same(run_on(teams[i], members, random, recipe, kernel, input), wanted, false);
-        if (i != turn % lists.size()) continue;
+        if (i != turn % lists.size() || ranks.are_several()) continue;
         Team streamer(streaming(teams[i].options(), random, input.shape[0], most_chunks));
         SCOPED_TRACE(
             fmt::format("streamed: {} rows, {} steps", streamer.options().chunk_rows, streamer.options().pass_steps));
@@ -154,6 +164,14 @@ TEST_P(EqualBits, OnCpus) {
   std::vector<std::string> lists{"cpu", "cpu,cpu", "cpu,interpreter,cpu", "interpreter,cpu,cpu,cpu"};
   if (GetParam() % 4 < 2 && inspan::devices()[0].description.ends_with("AVX-512")) lists.emplace_back("cpu:avx2");
   check(lists, setting("INSPAN_TEST_CELLS", 200'000), 10, 20);
+}
+
+TEST_P(EqualBits, OnRanks) {
+  if (!launched().are_several()) GTEST_SKIP() << "it runs under tests/mpirun";
+  const std::string gpu = gpu_description();
+  const std::array others{gpu.empty() ? "interpreter" : "cuda:0", gpu.empty() ? "cpu,interpreter" : "cpu,cuda:0"};
+  check({"cpu", others.at((launched().rank() + GetParam() / 2) % 2)}, gpu.starts_with("Simulated") ? 8000 : 60'000, 6,
+        0, launched());
 }
 
 TEST_P(EqualBits, OnGpu) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "inspan/error.hpp"
 #include "runtime/ranks/post.hpp"
 
 namespace inspan::runtime {
@@ -61,10 +62,11 @@ double fetch(const Ranks& ranks, std::vector<Demand>& demands) {
 
 }  // namespace
 
-/// What one rank did. All of it is doubles, to be gathered at once.
+/// What one rank did. Its entries are all doubles, to be gathered at once.
 struct Convoy::Log {
-  enum Entry : std::uint8_t { seconds, bring_seconds, copy_seconds, fused_steps, pausing, first_round };
+  enum Entry : std::uint8_t { seconds, bring_seconds, copy_seconds, fused_steps, pausing, faulted, first_round };
   std::vector<double> entries = std::vector<double>(first_round);
+  std::array<char, 400> fault{};  ///< What was wrong with a map's data. All learn of it, so that all can go on.
 };
 
 /// A map's items are not quite its share of a split.
@@ -109,12 +111,16 @@ void Convoy::round(Step& step, const Stretch& stretch, const Readiness& readines
   double bringing = now() - start;
   const bool scans = job_.trace.routine && job_.trace.routine->scan() != nullptr;
   if (scans) pass_carry(rows, round.carry.emplace(first_carry(job_)), false);
-  if (!rows[ranks_.rank()].empty()) {
-    const plan::Outcome outcome = resident_.take(step, stretch, readiness, round);
-    log.entries.back() += outcome.seconds - outcome.bring_seconds;
-    bringing += outcome.bring_seconds;
-    log.entries[Log::fused_steps] = std::max<double>(log.entries[Log::fused_steps], round.fused_steps);
-  }
+  if (!rows[ranks_.rank()].empty()) try {
+      const plan::Outcome outcome = resident_.take(step, stretch, readiness, round);
+      log.entries.back() += outcome.seconds - outcome.bring_seconds;
+      bringing += outcome.bring_seconds;
+      log.entries[Log::fused_steps] = std::max<double>(log.entries[Log::fused_steps], round.fused_steps);
+    } catch (const InputError& error) {
+      if (!job_.trace.routine) throw;
+      log.entries[Log::faulted] = 1;
+      std::string_view(error.what()).copy(log.fault.data(), log.fault.size() - 1);
+    }
   if (scans) pass_carry(rows, *round.carry, true);
   for (Demand& demand : demands) {
     const bool written = any_rows(demand.written);
@@ -169,6 +175,7 @@ void Convoy::close(Step& step, const plan::Orders& orders, const Log& log, const
   std::vector<Work> work;
   std::vector<double> weights;
   for (const auto entries : all | std::views::chunk(log.entries.size())) {
+    if (entries[Log::faulted] != 0) throw InputError(ranks_.gather(log.fault)[work.size()].data());
     outcome.seconds = std::max(outcome.seconds, entries[Log::seconds]);
     outcome.bring_seconds = std::max(outcome.bring_seconds, entries[Log::bring_seconds]);
     const auto& [rounds, copying] = outcome.efforts.emplace_back(

@@ -1,0 +1,53 @@
+"""Times heat on four ranks against one process with all their cores, and gives each rank's peak memory.
+
+usage: ranks.py INSPAN [MPIRUN...]     by default `mpirun -n`, which is given the number of ranks next
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+RANKS = 4
+# Prints the peak of the command that it runs, in MB.
+PEAK = """import os, sys
+usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2]
+os.write(1, b"%d " % (usage.ru_maxrss * 1.024e-3))"""
+
+
+def run(launcher: list[str], command: str, job: str) -> tuple[float, int]:
+    """Gcell/s and the largest peak, of the better of two runs."""
+    found = []
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        arguments = [command, "heat", *job.split(), "--devices", "cpu", "--quiet", "--report", str(report)]
+        for _ in range(2):
+            peaks = subprocess.check_output([*launcher, sys.executable, "-c", PEAK, *arguments], text=True)
+            found.append((json.loads(report.read_text())["gcells_per_s"], max(map(int, peaks.split()))))
+    return max(found)
+
+
+def main(command: str, *mpirun: str) -> None:
+    cores = sorted(os.sched_getaffinity(0))
+    launcher = [*(mpirun or ("mpirun", "-n")), str(RANKS)]
+    print("| Grid | One process, Gcell/s | Its MB | Ranks, Gcell/s | Ratio | Each, MB | One slowed, of the ideal |")
+    for job in (f"--size 16384x16384 --steps {64 * len(cores)}", f"--size 640x640x640 --steps {16 * len(cores)}"):
+        (one, whole), (ranks, each) = run([], command, job), run(launcher, command, job)
+        with ExitStack() as stack:
+            # A busy process beside each of the first rank's threads halves its speed.
+            for core in cores[: len(cores) // RANKS]:
+                busy = stack.enter_context(
+                    subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"])
+                )
+                stack.callback(busy.kill)
+            slowed = run(launcher, command, job)[0] / (one * (RANKS - 0.5) / RANKS)
+        print(f"| {job.split()[1]} | {one:.3g} | {whole} | {ranks:.3g} | {ranks / one:.2f} | {each} | {slowed:.2f} |")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
