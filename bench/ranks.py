@@ -5,13 +5,11 @@ usage: ranks.py INSPAN [MPIRUN...]     by default `mpirun -n`, which is given th
 
 from __future__ import annotations
 
-import json
 import os
 import subprocess
 import sys
-import tempfile
+import time
 from contextlib import ExitStack
-from pathlib import Path
 
 RANKS = 4
 # Prints the peak of the command that it runs, in MB.
@@ -21,22 +19,19 @@ os.write(1, b"%d " % (usage.ru_maxrss * 1.024e-3))"""
 
 
 def run(launcher: list[str], command: str, job: str) -> tuple[float, int]:
-    """Gcell/s and the largest peak, of the better of two runs."""
-    found = []
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.json")
-        arguments = [command, "heat", *job.split(), "--devices", "cpu", "--quiet", "--report", str(report)]
-        for _ in range(2):
-            peaks = subprocess.check_output([*launcher, sys.executable, "-c", PEAK, *arguments], text=True)
-            found.append((json.loads(report.read_text())["gcells_per_s"], max(map(int, peaks.split()))))
-    return max(found)
+    """The seconds of the whole command, and the largest peak."""
+    start = time.perf_counter()
+    arguments = [command, "heat", *job.split(), "--devices", "cpu", "--quiet"]
+    peaks = subprocess.check_output([*launcher, sys.executable, "-c", PEAK, *arguments], text=True)
+    return time.perf_counter() - start, max(map(int, peaks.split()))
 
 
 def main(command: str, *mpirun: str) -> None:
     cores = sorted(os.sched_getaffinity(0))
     launcher = [*(mpirun or ("mpirun", "-n")), str(RANKS)]
-    print("| Grid | One process, Gcell/s | Its MB | Ranks, Gcell/s | Ratio | Each, MB | One slowed, of the ideal |")
+    print("| Grid | One process, s | Its MB | Ranks, s | Ratio | Each, MB | One slowed, of the ideal |")
     for job in (f"--size 16384x16384 --steps {64 * len(cores)}", f"--size 640x640x640 --steps {16 * len(cores)}"):
+        run(launcher, command, f"--size {job.split()[1]} --steps 16")
         (one, whole), (ranks, each) = run([], command, job), run(launcher, command, job)
         with ExitStack() as stack:
             # A busy process beside each of the first rank's threads halves its speed.
@@ -45,8 +40,8 @@ def main(command: str, *mpirun: str) -> None:
                     subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"])
                 )
                 stack.callback(busy.kill)
-            slowed = run(launcher, command, job)[0] / (one * (RANKS - 0.5) / RANKS)
-        print(f"| {job.split()[1]} | {one:.3g} | {whole} | {ranks:.3g} | {ranks / one:.2f} | {each} | {slowed:.2f} |")
+            slowed = one * RANKS / (RANKS - 0.5) / run(launcher, command, job)[0]
+        print(f"| {job.split()[1]} | {one:.3g} | {whole} | {ranks:.3g} | {one / ranks:.2f} | {each} | {slowed:.2f} |")
 
 
 if __name__ == "__main__":
