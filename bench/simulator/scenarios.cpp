@@ -107,11 +107,10 @@ Scenario cluster(int nodes, bool gpus) {
   constexpr std::int64_t side = 65536;
   const Devices& node = gpus ? gpu : cpu;
   const double rate = node.rate * 16384 / side;
-  return {"cluster",
-          {with(node, &Devices::count, nodes, &Devices::rate, rate, &Devices::link_bytes_per_s, 12.5e9)},
-          static_cast<std::int64_t>(10 * rate * nodes / side),
-          side,
-          4 * side};
+  return {"cluster", {with(node, &Devices::count, nodes, &Devices::rate, rate, &Devices::link_bytes_per_s, 12.5e9)},
+          100'000,   side,
+          4 * side,  false,
+          true};
 }
 
 Scenario random_scenario(unsigned seed) {

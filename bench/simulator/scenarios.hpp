@@ -16,7 +16,7 @@ const std::vector<Example>& examples();
 /// 1 to 64 devices with speeds up to 100:1, and a mix of all the troubles in the examples.
 Scenario random_scenario(unsigned seed);
 
-/// Equal nodes on a network of 100 Gbit/s, with about ten seconds of work.
+/// Equal ranks on a network of 100 Gbit/s.
 Scenario cluster(int nodes, bool gpus);
 
 }  // namespace simulator

@@ -89,7 +89,7 @@ class Simulation {
            .idle_rows = idle_rows,
            .entry_seconds = bring_seconds_of(m, {0, scenario_.rows}) + return_seconds_of(m, {0, scenario_.rows}),
            .halo_seconds = 2 * scenario_.row_bytes / copy_rate(device),
-           .copies_aside = device.link_bytes_per_s > 0,
+           .copies_aside = device.link_bytes_per_s > 0 && !scenario_.ranks,
            .depth = device.depth,
            .fixed_depth = device.link_bytes_per_s > 0,
            .pools = device.bus_share > 0,
@@ -130,9 +130,10 @@ class Simulation {
   double bring_seconds(const Split& split) const {
     double seconds = 0;
     for (int m = 0; m < count(split); ++m) {
-      seconds += bring_seconds_of(m, split[m]);
+      double own = bring_seconds_of(m, split[m]);
       if (!split_.empty() && members_[m]->link_bytes_per_s > 0)
-        seconds += row_seconds(m, split_[m].size() - (split[m] & split_[m]).size());
+        own += row_seconds(m, split_[m].size() - (split[m] & split_[m]).size());
+      seconds = scenario_.ranks ? std::max(seconds, own) : seconds + own;
     }
     return seconds;
   }
@@ -170,7 +171,7 @@ class Simulation {
 
   void compute(Lane& lane, int sides, const plan::Orders& orders, std::int64_t steps, plan::Effort& effort) {
     const Devices& device = *members_[lane.member];
-    const bool borders_first = orders.sends_last != lane.member && !pooled();
+    const bool borders_first = orders.sends_last != lane.member && !pooled() && !scenario_.ranks;
     const auto launches = static_cast<double>(ceil_div(steps, device.depth));
     const auto own = static_cast<double>(orders.split[lane.member].size());
     const double repeated = sides * static_cast<double>(std::max<std::int64_t>(steps - device.depth, 0)) / 2;
@@ -190,7 +191,7 @@ class Simulation {
 
   void receive(Lane& lane, const Lane& from, std::int64_t rows, plan::Effort& effort) const {
     const double copying = row_seconds(lane.member, rows);
-    if (members_[lane.member]->link_bytes_per_s > 0) {
+    if (members_[lane.member]->link_bytes_per_s > 0 && !scenario_.ranks) {
       lane.free = std::max(lane.free, from.sent + copying);
     } else {
       lane.free = std::max(lane.free, from.sent) + copying;

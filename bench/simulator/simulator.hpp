@@ -36,6 +36,7 @@ struct Scenario {
   double row_bytes = 65536;
   /// Whether the grid starts and ends on the host. If not, it starts where the first epoch wants it.
   bool from_host = false;
+  bool ranks = false;  ///< Then members move their rows at the same time, and trade halos only between rounds.
 };
 
 struct Result {
