@@ -188,6 +188,7 @@ int cuMemcpy2DAsync_v2(const Copy2D* copy, void*) {
 
 int cuStreamCreate(void** stream, unsigned) { return set(stream, &block); }
 int cuStreamDestroy_v2(void*) { return 0; }
+int cuCtxSynchronize() { return 0; }
 int cuStreamSynchronize(void*) { return 0; }
 int cuStreamWaitEvent(void*, void*, unsigned) { return 0; }
 int cuEventCreate(double** event, unsigned) { return set(event, new double); }

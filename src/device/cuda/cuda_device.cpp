@@ -13,6 +13,8 @@ namespace {
 constexpr int oldest_capability = 70;
 constexpr unsigned for_all_contexts = 1;
 constexpr std::int64_t driver_bytes = 400 << 20;
+constexpr std::int64_t most_spare_bytes = 256 << 20;
+constexpr std::size_t most_spares = 32;
 
 class CudaEvent : public Event {
  public:
@@ -171,6 +173,7 @@ Context::Context(int ordinal) {
 
 Context::~Context() {
   driver_.set_context(context_);
+  free_spares(0);
   for (Handle stream : streams_) driver_.destroy_stream(stream);
 }
 
@@ -181,13 +184,46 @@ std::shared_ptr<void> Context::own(Handle handle, Status (*Driver::*release)(Han
           }};
 }
 
+void* Context::take_spare(std::int64_t bytes) const {
+  const std::scoped_lock lock(sparing_);
+  const auto found = std::ranges::find(spares_, bytes, &std::pair<void*, std::int64_t>::second);
+  if (found == spares_.end()) return nullptr;
+  void* memory = found->first;
+  spares_.erase(found), spare_bytes_ -= bytes;
+  return memory;
+}
+
+/// Another library may have had the block, so like the driver it waits for all work.
+void Context::keep_spare(void* memory, std::int64_t bytes) const {
+  driver_.set_context(context_);
+  if (bytes > most_spare_bytes / 2 || driver_.finish_context() != 0) return void(driver_.free(memory));
+  {
+    const std::scoped_lock lock(sparing_);
+    spares_.emplace_back(memory, bytes), spare_bytes_ += bytes;
+  }
+  free_spares(most_spare_bytes);
+}
+
+void Context::free_spares(std::int64_t kept_bytes) const {
+  const std::scoped_lock lock(sparing_);
+  for (; spare_bytes_ > kept_bytes || spares_.size() > most_spares; spares_.pop_front())
+    driver_.free(spares_.front().first), spare_bytes_ -= spares_.front().second;
+}
+
 std::shared_ptr<std::byte> Context::allocate(std::int64_t bytes, Memory kind) const {
-  const std::string operation = fmt::format("allocating {} bytes", bytes);
-  void* memory = nullptr;
-  if (kind == Memory::device) call(operation.c_str(), &Driver::allocate, &memory, bytes);
-  if (kind == Memory::staging) call(operation.c_str(), &Driver::allocate_pinned, &memory, bytes, for_all_contexts);
-  return std::static_pointer_cast<std::byte>(
-      own(memory, kind == Memory::device ? &Driver::free : &Driver::free_pinned));
+  void* memory = kind == Memory::device ? take_spare(bytes) : nullptr;
+  if (memory == nullptr) {
+    const std::string operation = fmt::format("allocating {} bytes", bytes);
+    if (kind == Memory::staging) {
+      call(operation.c_str(), &Driver::allocate_pinned, &memory, bytes, for_all_contexts);
+      return std::static_pointer_cast<std::byte>(own(memory, &Driver::free_pinned));
+    }
+    driver_.set_context(context_);
+    if (driver_.allocate(&memory, bytes) != 0)
+      free_spares(0), call(operation.c_str(), &Driver::allocate, &memory, bytes);
+  }
+  return {static_cast<std::byte*>(memory),
+          [self = shared_from_this(), bytes](std::byte* owned) { self->keep_spare(owned, bytes); }};
 }
 
 std::shared_ptr<void> Context::pin(std::byte* memory, std::int64_t bytes) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "device/cuda/driver.hpp"
 #include "device/device.hpp"
 
@@ -39,10 +41,18 @@ class Context : public std::enable_shared_from_this<Context> {
   Handle stream(Queue queue) const { return streams_.at(static_cast<std::size_t>(queue)); }
 
  private:
+  void* take_spare(std::int64_t bytes) const;
+  void keep_spare(void* memory, std::int64_t bytes) const;
+  void free_spares(std::int64_t kept_bytes) const;
+
   const Driver& driver_ = Driver::get();
   int device_ = 0;
   Handle context_ = nullptr;
   std::array<Handle, 3> streams_{};
+  /// Small blocks that have been let go, oldest first. The driver takes longer over one than a small job does.
+  mutable std::deque<std::pair<void*, std::int64_t>> spares_;
+  mutable std::int64_t spare_bytes_ = 0;
+  mutable std::mutex sparing_;
 };
 
 /// Runs the code of emit::cuda_source.

@@ -46,6 +46,7 @@ Driver load_driver() {
   library.bind(driver.create_stream, "cuStreamCreate");
   library.bind(driver.destroy_stream, "cuStreamDestroy_v2");
   library.bind(driver.finish_stream, "cuStreamSynchronize");
+  library.bind(driver.finish_context, "cuCtxSynchronize");
   library.bind(driver.stream_wait, "cuStreamWaitEvent");
   library.bind(driver.create_event, "cuEventCreate");
   library.bind(driver.destroy_event, "cuEventDestroy_v2");

@@ -89,6 +89,7 @@ struct Driver {
   Status (*create_stream)(Handle*, unsigned);
   Status (*destroy_stream)(Handle);
   Status (*finish_stream)(Handle);
+  Status (*finish_context)();
   Status (*stream_wait)(Handle stream, Handle event, unsigned);
   Status (*create_event)(Handle*, unsigned);
   Status (*destroy_event)(Handle);

@@ -51,7 +51,7 @@ GpuMapShape::GpuMapShape(const lower::Pass& pass, const lower::Schedule& schedul
   const std::map<int, int> held = held_columns(pass);
   for (const auto& [field, columns] : held) words += columns * size_of(pass.channels[field].type) / 4;
   constexpr int spare_registers = 168, few_nodes = 100;
-  tile = !tiled ? 1 : held.empty() ? 8 : 4;
+  tile = !tiled ? 1 : held.empty() ? 16 : 4;
   patch = routine.loops.empty() ? (routine.graph.size() < few_nodes ? 8 : 2)
           : ragged || !tiled    ? 1
           : held.empty()        ? 2
@@ -73,7 +73,8 @@ GpuMapShape::Grid GpuMapShape::grid(const lower::Pass& pass, int threads, std::i
     return {ceil_div(items, ir::ScanTree::tile(pass.graph[scan->values[0]].type)), 1};
   const std::int64_t across = ceil_div(items, std::int64_t{32} * patch) * 32,
                      enough = std::int64_t{8} * units * threads;
-  std::int64_t chunk = std::max<std::int64_t>(columns / ceil_div(enough, across), 1);
+  // Each chunk repeats what its columns share.
+  std::int64_t chunk = std::max<std::int64_t>(columns / std::max<std::int64_t>(enough / across, 1), 1);
   if (chunk > tile) chunk = round_up(chunk, tile);
   // Each block ends with atomics for its reductions.
   const std::int64_t most = std::int64_t{units} * (pass.reductions() > 0 || threads == 1 ? 8 : 1 << 16);
