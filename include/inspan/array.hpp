@@ -31,11 +31,6 @@ class AnyArray {
   /// to a sink. The source must work until then. read_bytes() and write_bytes() load all of it, for good.
   static AnyArray from_rows(Type type, Shape shape, RowSource source);
 
-  /// An array of which each rank gives some rows: its source is asked only for `rows` from `first_row`, during this
-  /// call. They follow the order of the ranks, may overlap, and leave none out. Otherwise it throws InputError.
-  static AnyArray from_parts(const Ranks& ranks, Type type, Shape shape, std::int64_t first_row, std::int64_t rows,
-                             RowSource source);
-
   Type type() const;
   const Shape& shape() const;
   std::int64_t size() const;
@@ -59,6 +54,10 @@ class AnyArray {
   void visit(const std::function<void(std::int64_t first_row, std::span<const std::byte> cells)>& look) const;
   /// The same, but of a spread array each row is shown only on one rank that has it, and nothing travels.
   void visit_own(const std::function<void(std::int64_t first_row, std::span<const std::byte> cells)>& look) const;
+  /// Gives it new values, of which each rank supplies some: its source is asked only for `rows` from `first_row`,
+  /// during this call. Throws InputError unless those follow the ranks' order and leave none out, or if the cells are
+  /// yours.
+  void fill_parts(const Ranks& ranks, std::int64_t first_row, std::int64_t rows, const RowSource& source);
   /// Changes all rows: at once, or whenever they are read if the array is not in memory.
   void transform(const std::function<void(std::int64_t first_row, std::span<std::byte> cells)>& change);
 

@@ -52,23 +52,6 @@ AnyArray AnyArray::from_rows(Type type, Shape shape, RowSource source) {
   return AnyArray(std::make_shared<runtime::Storage>(type, std::move(shape), std::move(source)));
 }
 
-AnyArray AnyArray::from_parts(const Ranks& ranks, Type type, Shape shape, std::int64_t first_row, std::int64_t rows,
-                              RowSource source) {
-  return ranks.together([&] {
-    const AnyArray array = from_rows(type, std::move(shape), std::move(source));
-    const std::vector<Range> parts = ranks.gather(Range{first_row, first_row + rows});
-    Range all;
-    for (const Range some : parts)
-      all.hi = some.empty()                                       ? all.hi
-               : some.lo >= 0 && some.lo <= all.hi && all.hi >= 0 ? std::max(all.hi, some.hi)
-                                                                  : -1;
-    if (all.hi != array.shape()[0])
-      throw InputError(fmt::format("from_parts: the ranks' rows must cover 0 to {} in order", array.shape()[0] - 1));
-    ranks.are_several() && array.size() > 0 ? array.storage_->begin_spread(ranks, parts) : void(array.read_bytes());
-    return array;
-  });
-}
-
 Type AnyArray::type() const { return storage_->type(); }
 const Shape& AnyArray::shape() const { return storage_->shape(); }
 std::int64_t AnyArray::size() const { return cell_count(shape()); }
@@ -112,6 +95,25 @@ void AnyArray::visit_own(const std::function<void(std::int64_t, std::span<const 
     storage_->copy_held(Range{0, std::ssize(cells) / storage_->row_bytes()}.moved(own.lo + first), cells.data());
   };
   copy_rows(type(), part, read, [&](std::int64_t first, std::span<std::byte> cells) { look(own.lo + first, cells); });
+}
+
+void AnyArray::fill_parts(const Ranks& ranks, std::int64_t first_row, std::int64_t rows, const RowSource& source) {
+  ranks.together([&] {
+    const std::vector<Range> parts = ranks.gather(Range{first_row, first_row + rows});
+    bool in_order = true;
+    Range all;
+    for (const Range some : parts) {
+      in_order = in_order && (some.empty() || all.grown(0, 1).contains(some.lo));
+      all = all | some;
+    }
+    if (!in_order || all.hi != shape()[0] || borrowed() || storage_->frozen() || !source)
+      throw InputError(
+          fmt::format("fill_parts: it takes an array that has its own cells, and sources for rows 0 to {} in order",
+                      shape()[0] - 1));
+    if (size() == 0) return;
+    storage_->set_source(source);
+    ranks.are_several() ? storage_->begin_spread(ranks, parts) : void(read_bytes());
+  });
 }
 
 void AnyArray::transform(const std::function<void(std::int64_t, std::span<std::byte>)>& change) {

@@ -130,7 +130,7 @@ class Storage {
   /// Throws InputError unless these are whole rows of the array.
   void read_rows(std::int64_t first_row, std::span<std::byte> cells);
   const RowSource& source() const { return source_; }
-  /// Gives new values to an array that is spread, or not in memory.
+  /// Gives it new values, and it is then not in memory. Its cells must be its own.
   void set_source(RowSource source);
 
   /// Gives each device a slab, in the same order, with valid rows to read and room for the rest, and frees all other

@@ -40,7 +40,11 @@ void Storage::abandon_spread() {
 }
 
 void Storage::set_source(RowSource source) {
-  if (spread_) abandon_spread(), host_.reset();
+  leave_journal();
+  end_spread();
+  slabs_.clear();
+  host_.reset();
+  host_valid_ = true, rises_ = false;
   source_ = std::move(source);
 }
 

@@ -40,7 +40,11 @@ template <class Fill>
 AnyArray Patch::make(Fill fill) {
   const Type type = job_.form.type;
   const RowSource source = type == Type::float32 ? rows_of<float>(fill) : rows_of<double>(fill);
-  if (share_) return AnyArray::from_parts(share_->ranks, type, shape_, share_->first_row, held_rows_, source);
+  if (share_) {
+    AnyArray array = AnyArray::from_rows(type, shape_, source);
+    array.fill_parts(share_->ranks, share_->first_row, held_rows_, source);
+    return array;
+  }
   if (samples_.access() != Access::memory) return AnyArray::from_rows(type, shape_, source);
   if (arrays_in_use_ == arrays_.size()) arrays_.emplace_back(type, shape_);
   AnyArray& array = arrays_[arrays_in_use_++];

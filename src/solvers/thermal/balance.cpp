@@ -30,8 +30,8 @@ void Balancer::update(const AnyArray& x, double time, bool steady) {
   constexpr std::size_t many = 16;
   const bool may_be_grainy = steady && (solid_.model.voxels || solid_.model.pieces.size() > many);
   const auto grains = may_be_grainy ? std::make_shared<Grains>(solid_.mesh, network_) : nullptr;
-  multigrid_ =
-      Multigrid(network_, multigrid_ ? &*multigrid_ : nullptr, grains && grains->size() > many ? grains : nullptr);
+  multigrid_ = Multigrid(run_, network_, multigrid_ ? &*multigrid_ : nullptr,
+                         grains && grains->size() > many ? grains : nullptr);
   stale_ = 0;
 }
 

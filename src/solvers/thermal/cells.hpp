@@ -69,4 +69,37 @@ class Cells {
 using Reading = Cells<const void>;
 using Writing = Cells<void>;
 
+/// Sets some of an array's cells. Of several ranks each keeps only an equal share of the planes, which start as zeros.
+class Filling {
+ public:
+  Filling(const Ranks& ranks, const AnyArray& array) : ranks_(ranks), array_(array), part_(array), end_(array.size()) {
+    if (ranks.are_several()) {
+      Shape shape = array.shape();
+      const std::int64_t planes = shape[0], plane_cells = array.size() / planes;
+      first_plane_ = planes * ranks.rank() / ranks.size();
+      shape[0] = planes * (ranks.rank() + 1) / ranks.size() - first_plane_;
+      part_ = AnyArray(array.type(), shape);
+      first_ = first_plane_ * plane_cells, end_ = first_ + part_.size();
+    }
+    cells_ = Writing(part_);
+  }
+
+  bool has(std::int64_t i) const { return i >= first_ && i < end_; }
+  void set(std::int64_t i, double value) const { has(i) ? cells_.set(i - first_, value) : void(); }
+  void add(std::int64_t i, double value) const { has(i) ? cells_.add(i - first_, value) : void(); }
+
+  void finish() {
+    if (!ranks_.are_several()) return;
+    array_.fill_parts(ranks_, first_plane_, part_.shape()[0],
+                      [&](std::int64_t /*first_row*/, std::span<std::byte> cells) { part_.rows()(0, cells); });
+    part_ = array_;
+  }
+
+ private:
+  Ranks ranks_;
+  AnyArray array_, part_;
+  Writing cells_;
+  std::int64_t first_plane_ = 0, first_ = 0, end_;
+};
+
 }  // namespace inspan::thermal

@@ -52,7 +52,7 @@ void Solid::place_heaters() {
   watts.resize(model.heaters.size());
 }
 
-void Solid::heat(double time, bool steady, const Writing* into) {
+void Solid::heat(double time, bool steady, const Filling* into) {
   for (const Stretch& cells : into != nullptr ? heated : std::span<Stretch>())
     cells.each([&](const Cell& at) { into->set(mesh.index(at), 0); });
   for (int h = 0; h < std::ssize(heated); ++h) {

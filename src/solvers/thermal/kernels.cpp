@@ -14,6 +14,12 @@ class Recorder {
 
   Expr field() { return field(type_); }
   Expr field(Type type, Scale scale = Scale::same) { return tracer_.field(type, inspan::Boundary::constant(0), scale); }
+  template <std::size_t count>
+  std::array<Expr, count> indexed() {
+    return [&]<std::size_t... i>(std::index_sequence<i...>) {
+      return std::array{(void(i), field(type_, Scale::indexed))...};
+    }(std::make_index_sequence<count>());
+  }
   Expr param() { return tracer_.param(type_); }
   Kernel finish(const std::vector<Expr>& values, const std::vector<Reduction>& reductions = {}) {
     tracer_.phase(values, reductions);
@@ -169,6 +175,53 @@ Kernel record_rate(Type type, int rank) {
                         {max((2 * a.diagonal() - a.leak) * inverse), sum(entering)});
 }
 
+Kernel record_largest(Type type) {
+  Recorder declare(type);
+  return declare.finish({}, {max(declare.field())});
+}
+
+Kernel record_narrow(Type type) {
+  Recorder declare(Type::float64);
+  declare.field(Type::float32);
+  const Expr wide = cast<double>(declare.field(type));
+  return declare.finish({cast<float>(wide * declare.param())});
+}
+
+Kernel record_links(int rank) {
+  Recorder declare(Type::float32);
+  declare.field();
+  std::optional<Expr> sum;
+  for (int axis = rank; axis-- > 0;) {
+    const Expr link = declare.field(), both = link + link.shift(axis, -1);
+    sum = sum ? *sum + both : both;
+  }
+  return declare.finish({sum.value()});
+}
+
+Kernel record_flaw() {
+  Recorder declare(Type::float32);
+  declare.field();
+  const auto [own, next, link] = declare.indexed<3>();
+  return declare.finish({select(own > 0 && next > 0, min(own / (own + next) * next / link, kernels::worst_flaw), 0)});
+}
+
+Kernel record_merge() {
+  Recorder declare(Type::float32);
+  declare.field(), declare.field();
+  const auto [before, inner, after, next_inner, first_leak, last_leak, pair, next_pair] = declare.indexed<8>();
+  // A link between two merged cells runs from centre to centre, so it gains half of the resistance within each. It
+  // gains no more than an even material would, or an insulator beside a conductor would cut that one off.
+  const auto gain = [&](const Expr& is_pair, const Expr& within) {
+    return is_pair * select(within <= after, 0.5, 0.5 * after / within);
+  };
+  // What one of the two leaks beyond the other does goes out through its end, if it is at one.
+  const Expr less = min(first_leak, last_leak), excess = max(first_leak, last_leak) - less;
+  const Expr at_end = select(last_leak > first_leak, after, before) == 0 && inner > 0;
+  return declare.finish(
+      {after / (1 + gain(pair, inner) + gain(next_pair, next_inner)),
+       select(pair == 0, less, 2 * less + excess / select(at_end, 1 + min(excess / inner / 2, 1), 1))});
+}
+
 Kernel record_stage(Type type, int rank, bool drifts) {
   Recorder declare(type);
   const Expr d = declare.field(), older = declare.field(), mean = declare.field();
@@ -200,6 +253,11 @@ const Kernel& ascend(const Network& form) {
 }
 const Kernel& restrict(int children) { return recorded_once<record_transfer>(children, false); }
 const Kernel& prolong() { return recorded_once<record_transfer>(1, true); }
+const Kernel& largest(Type type) { return recorded_once<record_largest>(type); }
+const Kernel& narrow(Type type) { return recorded_once<record_narrow>(type); }
+const Kernel& links(int rank) { return recorded_once<record_links>(rank); }
+const Kernel& flaw() { return recorded_once<record_flaw>(); }
+const Kernel& merge() { return recorded_once<record_merge>(); }
 const Kernel& residual(const Network& form) {
   return recorded_once<record_residual>(form.type(), form.layout.rank, form.capacity.has_value());
 }

@@ -41,6 +41,20 @@ const Kernel& restrict(int children);
 /// (fine; coarse as an Indexed): adds it.
 const Kernel& prolong();
 
+/// (array): the largest cell.
+const Kernel& largest(Type type);
+/// (out32; array; scale): their product.
+const Kernel& narrow(Type type);
+/// (sums32; conductances): the sum of each cell's.
+const Kernel& links(int rank);
+/// (flaw; as Indexed: the sums of links here and in the next cell, and the link between them): Notay's measure of the
+/// pair (2010), at most `worst_flaw`. It is 1 for a chain of cells, the rank for even cubes, and 0 for no pair.
+const Kernel& flaw();
+inline constexpr float worst_flaw = 64;
+/// (link, leak; as Indexed: the links before, within and after a merged cell and within the next; its two leaks;
+/// whether it is a pair, and whether the next is): a coarse cell's, along the axis of merging.
+const Kernel& merge();
+
 /// (r, r32; x, load, base if there are capacities; scale; network): r = load + shift C base - A x, and r32 = scale r.
 /// The sums of r², of (r + the conduction out)², of (x * diagonal)², of r, and of the leaks.
 const Kernel& residual(const Network& form);

@@ -1,43 +1,28 @@
 #include "solvers/thermal/multigrid.hpp"
+
 namespace inspan::thermal {
-namespace {
 
-double largest(const Layout& grid, const AnyArray& array) {
-  const Reading cells(array);
-  std::vector<double> found(grid.bands());
-  in_parallel(grid.bands(), [&](std::int64_t band) {
-    double most = 0;
-    grid.in_band(band, [&](const Cell&, std::int64_t i) { most = std::max(most, cells[i]); });
-    found[band] = most;
-  });
-  return std::ranges::max(found);
-}
-
-void narrow(const Layout& grid, const AnyArray& from, double unit, AnyArray& to) {
-  const Reading wide(from);
-  auto* cells = static_cast<float*>(to.write_bytes());
-  grid.each([&, scale = 1 / unit](const Cell&, std::int64_t i) { cells[i] = static_cast<float>(wide[i] * scale); });
-}
-
-}  // namespace
-
-Multigrid::Multigrid(const Network& network, const Multigrid* like, std::shared_ptr<const Grains> grains)
+Multigrid::Multigrid(Runner& run, const Network& network, const Multigrid* like, std::shared_ptr<const Grains> grains)
     : grains_(std::move(grains)) {
+  const auto largest = [&](const AnyArray& array) { return run(kernels::largest(array.type()), {array})[0]; };
+  const auto narrow = [&](const AnyArray& to, const AnyArray& from, double unit) {
+    run(kernels::narrow(from.type()), {to, from, 1 / unit});
+  };
   const Layout& grid = network.layout;
-  for (const AnyArray& array : network.conductances) unit_ = std::max(unit_, largest(grid, array));
-  if (unit_ == 0) unit_ = std::max(largest(grid, network.leak), 1e-30);
+  for (const AnyArray& array : network.conductances) unit_ = std::max(unit_, largest(array));
+  if (unit_ == 0) unit_ = std::max(largest(network.leak), 1e-30);
   Network top(grid, Type::float32, network.capacity.has_value());
-  for (int axis = 0; axis < grid.rank; ++axis) narrow(grid, network.conductances[axis], unit_, top.conductances[axis]);
-  narrow(grid, network.leak, unit_, top.leak);
+  for (int axis = 0; axis < grid.rank; ++axis) narrow(top.conductances[axis], network.conductances[axis], unit_);
+  narrow(top.leak, network.leak, unit_);
   if (network.capacity && top.capacity)
-    narrow(grid, *network.capacity, capacity_unit_ = largest(grid, *network.capacity), *top.capacity);
+    narrow(*top.capacity, *network.capacity, capacity_unit_ = largest(*network.capacity));
   if (grains_) grains_->soften(top);
   levels_.push_back({top});
   while (!Elimination::suits(levels_.back().network.layout)) {
     Level& fine = levels_.back();
-    fine.pairs = like != nullptr ? like->levels_[levels_.size() - 1].pairs : choose_pairs(fine.network);
+    fine.pairs = like != nullptr ? like->levels_[levels_.size() - 1].pairs : choose_pairs(run, fine.network);
     link(fine);
-    levels_.push_back({coarsen(fine.network, fine.pairs)});
+    levels_.push_back({coarsen(run, fine.network, fine.pairs)});
   }
 }
 

@@ -11,7 +11,7 @@ namespace inspan::thermal {
 class Multigrid {
  public:
   /// It merges the same cells as `like` does, if that is given. With grains it serves only a shift of 0.
-  Multigrid(const Network& network, const Multigrid* like, std::shared_ptr<const Grains> grains);
+  Multigrid(Runner& run, const Network& network, const Multigrid* like, std::shared_ptr<const Grains> grains);
 
   const Array<float>& input() const { return levels_[0].r; }
   /// The answer, times unit().

@@ -60,11 +60,7 @@ struct Tally {
 class Reader {
  public:
   Reader(const Solid& solid, const AnyArray& temperature)
-      : solid_(solid),
-        mesh_(solid.mesh),
-        model_(solid.model),
-        cells_(temperature),
-        conductances_(solid.network.conductances.begin(), solid.network.conductances.end()) {}
+      : solid_(solid), mesh_(solid.mesh), model_(solid.model), cells_(temperature) {}
 
   /// Each cell is carried to the point along its own slopes, and weighs as well as it conducts.
   double at(const Point& point) const {
@@ -74,7 +70,7 @@ class Reader {
       double value = cells_[i], weight = 0;
       for (int axis = 0; axis < mesh_.rank; ++axis) {
         const double way = (point[axis] - mesh_.centres[axis][cell[axis]]) / (mesh_.widths[axis][cell[axis]] / 2);
-        value += std::min(std::abs(way), 1.0) * rise({cell, 2 * axis + (way > 0 ? 1 : 0)}, i);
+        value += std::min(std::abs(way), 1.0) * rise({cell, 2 * axis + (way > 0 ? 1 : 0)}, i, model_.gaps);
         weight += 1 / solid_.resistance(cell, i, axis);
       }
       tally.add(value, weight);
@@ -85,6 +81,7 @@ class Reader {
   std::vector<Region> parts() const {
     std::vector<std::vector<Tally>> found(mesh_.bands(), std::vector<Tally>(model_.bodies.size()));
     in_parallel(mesh_.bands(), [&](std::int64_t band) {
+      const std::vector<Gap> gaps = model_.gaps;
       mesh_.in_band(band, [&](const Cell& at, std::int64_t i) {
         const int mark = mesh_.marks[i];
         if (!mesh_.is_solid(mark)) return;
@@ -92,7 +89,7 @@ class Reader {
         tally.add(cells_[i], mesh_.volume(at, mark));
         for (Face face{at, 0}; face.side < 2 * mesh_.rank; ++face.side) {
           const int other = mesh_.mark_beyond(face, i);
-          if (other != mark && mesh_.is_solid(other)) tally.see(cells_[i] + rise(face, i));
+          if (other != mark && mesh_.is_solid(other)) tally.see(cells_[i] + rise(face, i, gaps));
         }
       });
     });
@@ -141,12 +138,12 @@ class Reader {
   double rise(const Surface& surface) const { return flow(surface) / surface.conductance; }
 
   /// From a cell's centre to its own side of a face.
-  double rise(const Face& face, std::int64_t i) const {
+  double rise(const Face& face, std::int64_t i, const std::vector<Gap>& gaps) const {
     const int axis = face.axis();
     if (mesh_.is_solid(mesh_.mark_beyond(face, i))) {
       const std::int64_t next = i + face.way() * mesh_.stride(axis);
-      return conductances_[axis][std::min(i, next)] * (cells_[next] - cells_[i]) *
-             solid_.resistance(face.cell, i, axis);
+      return solid_.link(next < i ? face.beyond() : face.cell, std::min(i, next), axis, gaps) *
+             (cells_[next] - cells_[i]) * solid_.resistance(face.cell, i, axis);
     }
     const auto place = [](const Surface& surface) { return 6 * surface.cell + surface.side; };
     const auto surface = std::ranges::lower_bound(solid_.surfaces, 6 * i + face.side, {}, place);
@@ -157,7 +154,6 @@ class Reader {
   const Mesh& mesh_;
   const Model& model_;
   Reading cells_;
-  std::vector<Reading> conductances_;
 };
 
 }  // namespace

@@ -5,19 +5,24 @@
 
 namespace inspan::thermal {
 
-Solid::Solid(Mesh& mesh, Type type)
-    : mesh(mesh), model(mesh.model), network(mesh, type, model.is_transient()), load(network.zeros()) {
+Solid::Solid(Mesh& mesh, Type type, Ranks ranks)
+    : mesh(mesh),
+      model(mesh.model),
+      network(mesh, type, model.is_transient()),
+      load(network.zeros()),
+      ranks_(std::move(ranks)) {
   if (model.conduction_uses("Ttxyz")) varying_k_.resize(mesh.size() * mesh.rank);
   for (const Body& body : varying_k_.empty() ? model.bodies : std::vector<Body>())
     k_.push_back({body.k[0](0), body.k[1](0), body.k[2](0)});
   find_surfaces();
   place_heaters();
   if (!network.capacity) return;
-  const Writing capacity(*network.capacity);
+  Filling capacity(ranks_, *network.capacity);
   mesh.each([&](const Cell& at, std::int64_t i) {
     const int mark = mesh.marks[i];
     if (mesh.is_solid(mark)) capacity.set(i, model.bodies[mesh.body_of(mark)].capacity * mesh.volume(at, mark));
   });
+  capacity.finish();
 }
 
 void Solid::update_conductivity(double time, const Reading& temperature) {
@@ -32,38 +37,44 @@ void Solid::update_conductivity(double time, const Reading& temperature) {
   });
 }
 
+double Solid::link(const Cell& at, std::int64_t index, int axis, const std::vector<Gap>& gaps, std::size_t* gap) const {
+  const Face face{at, 2 * axis + 1};
+  const int mark = mesh.marks[index], other = mesh.marks[index + mesh.stride(axis)];
+  const double series = resistance(at, index, axis) + resistance(face.beyond(), index + mesh.stride(axis), axis);
+  if (mark == other) return 1 / series;
+  const std::array bodies{std::min(mesh.body_of(mark), mesh.body_of(other)),
+                          std::max(mesh.body_of(mark), mesh.body_of(other))};
+  const auto found = std::ranges::find(gaps, bodies, &Gap::bodies);
+  if (found == gaps.end()) return 1 / series;
+  if (gap != nullptr) *gap = found - gaps.begin();
+  return 1 / (series + found->resistance(connected_at_.value(), mesh.centre(face)) / mesh.area(face));
+}
+
 void Solid::connect(double time) {
-  std::vector<Writing> conductances(network.conductances.begin(), network.conductances.end());
-  std::vector<std::vector<bool>> met(mesh.bands(), std::vector<bool>(model.gaps.size()));
+  const bool first = !std::exchange(connected_at_, time);
+  std::vector<Filling> conductances;
+  conductances.reserve(mesh.rank);
+  for (const AnyArray& array : network.conductances) conductances.emplace_back(ranks_, array);
+  std::vector met(mesh.bands(), std::vector<char>(model.gaps.size()));
   in_parallel(mesh.bands(), [&](std::int64_t band) {
     const std::vector<Gap> gaps = model.gaps;
     mesh.in_band(band, [&](const Cell& at, std::int64_t i) {
-      const int mark = mesh.marks[i];
-      for (Face face{at, 1}; face.side < 2 * mesh.rank; face.side += 2) {
-        const int axis = face.axis(), other = mesh.mark_beyond(face, i);
-        if (!mesh.is_solid(mark) || !mesh.is_solid(other)) {
-          conductances[axis].set(i, 0);
-          continue;
-        }
-        double series = resistance(at, i, axis) + resistance(face.beyond(), i + mesh.stride(axis), axis);
-        const std::array bodies{std::min(mesh.body_of(mark), mesh.body_of(other)),
-                                std::max(mesh.body_of(mark), mesh.body_of(other))};
-        const auto gap = mark == other ? gaps.end() : std::ranges::find(gaps, bodies, &Gap::bodies);
-        if (gap != gaps.end()) {
-          series += gap->resistance(time, mesh.centre(face)) / mesh.area(face);
-          met[band][gap - gaps.begin()] = true;
-        }
-        conductances[axis].set(i, 1 / series);
+      for (int axis = 0; axis < mesh.rank && conductances[0].has(i); ++axis) {
+        std::size_t gap = gaps.size();
+        const bool joined = mesh.is_solid(mesh.marks[i]) && mesh.is_solid(mesh.mark_beyond({at, 2 * axis + 1}, i));
+        conductances[axis].set(i, joined ? link(at, i, axis, gaps, &gap) : 0);
+        if (gap < gaps.size()) met[band][gap] = 1;
       }
     });
   });
-  for (std::size_t g = 0; g < model.gaps.size() && !connected_; ++g) {
+  for (Filling& filling : conductances) filling.finish();
+  for (std::size_t g = 0; g < model.gaps.size() && first; ++g) {
     const Gap& gap = model.gaps[g];
-    if (std::ranges::none_of(met, [&](const auto& band) { return band[g]; }))
+    const int here = std::ranges::any_of(met, [&](const auto& band) { return band[g] != 0; }) ? 1 : 0;
+    if (std::ranges::max(ranks_.gather(here)) == 0)
       refuse(gap.origin, "parts", "'{}' and '{}' do not touch", model.bodies[gap.bodies[0]].name,
              model.bodies[gap.bodies[1]].name);
   }
-  connected_ = true;
 }
 
 bool Solid::update(double time, const AnyArray& temperature, bool steady) {
@@ -77,15 +88,16 @@ bool Solid::update(double time, const AnyArray& temperature, bool steady) {
     connect(time);
   }
   linearise(time, [&](std::int64_t i) { return cells[i]; });
-  const Writing loads(load), leaks = changes ? Writing(network.leak) : Writing();
-  for (const Surface& surface : surfaces) {
-    loads.set(surface.cell, 0);
-    if (changes) leaks.set(surface.cell, 0);
-  }
+  Filling loads(ranks_, load);
+  for (const Surface& surface : surfaces) loads.set(surface.cell, 0);
   heat(time, steady, &loads);
-  for (const Surface& surface : surfaces) {
-    loads.add(surface.cell, surface.load);
-    if (changes) leaks.add(surface.cell, surface.leak);
+  for (const Surface& surface : surfaces) loads.add(surface.cell, surface.load);
+  loads.finish();
+  if (changes) {
+    Filling leaks(ranks_, network.leak);
+    for (const Surface& surface : surfaces) leaks.set(surface.cell, 0);
+    for (const Surface& surface : surfaces) leaks.add(surface.cell, surface.leak);
+    leaks.finish();
   }
   loaded_ = {time, steady};
   return changes;
@@ -145,6 +157,7 @@ double Solid::remove_islands() {
         front.push_back(i);
     }
   }
+  if (next(1, 0, mesh.size()) == mesh.size()) return 0;
   const Reading loads(load);
   double volume = 0;
   for (std::int64_t i = 0; (i = next(1, i, mesh.size())) < mesh.size(); ++i) {

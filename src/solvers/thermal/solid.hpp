@@ -20,7 +20,7 @@ struct Surface {
 class Solid {
  public:
   /// Throws InputError at a boundary, a contact or a source that meets nothing.
-  Solid(Mesh& mesh, Type type);
+  Solid(Mesh& mesh, Type type, Ranks ranks);
 
   Mesh& mesh;
   const Model& model;
@@ -46,6 +46,10 @@ class Solid {
     const double k = varying_k_.empty() ? k_[mesh.body_of(mark)][axis] : varying_k_[index * mesh.rank + axis];
     return mesh.widths[axis][at[axis]] / (2 * k * mesh.section(at, axis, mark));
   }
+  /// The conductance from a solid cell to the next on an axis, which is solid too. `gaps` is a thread's own copy of the
+  /// model's, and `gap` gets the place of any that lies between them.
+  double link(const Cell& at, std::int64_t index, int axis, const std::vector<Gap>& gaps,
+              std::size_t* gap = nullptr) const;
   /// The share of a cell's volume that a heater covers.
   double overlap(int heater, const Cell& at) const;
 
@@ -57,14 +61,15 @@ class Solid {
   void connect(double time);
   /// `temperature` gives that of a cell.
   void linearise(double time, const std::function<double(std::int64_t)>& temperature);
-  void heat(double time, bool steady, const Writing* into);
+  void heat(double time, bool steady, const Filling* into);
 
+  Ranks ranks_;
   std::vector<Point> k_;
   std::vector<double> varying_k_;
   std::vector<double> areas_;    ///< Of each condition.
   std::vector<Box> boxes_;       ///< Of each heater.
   std::vector<double> volumes_;  ///< The same.
-  bool connected_ = false;
+  std::optional<double> connected_at_;
   std::optional<std::pair<double, bool>> loaded_;
 };
 

@@ -30,7 +30,11 @@ void close(Energy& energy, double moved) {
 class Solution {
  public:
   Solution(Runner& run, const Model& model, Lines lines, Type type)
-      : run_(run), model_(model), mesh_(model, std::move(lines)), solid_(mesh_, type), x_(solid_.network.zeros()) {}
+      : run_(run),
+        model_(model),
+        mesh_(model, std::move(lines)),
+        solid_(mesh_, type, run.team.options().ranks),
+        x_(solid_.network.zeros()) {}
 
   Result find(Writer* writer) {
     check_probes(mesh_);
