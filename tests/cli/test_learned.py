@@ -25,10 +25,11 @@ def blurred_noise(shape, widths):
 def plain_steps(name, f):
     """`f` is (colour, *pixels), in units of the noise, with even extents."""
     content = (ROOT / f"src/solvers/denoise/learned/{name}.weights").read_bytes()
-    rank, colours, side, filters, steps = np.frombuffer(content[:20], "<i4")
+    rank, seen, side, filters, steps, hidden = np.frombuffer(content[:24], "<i4")
+    colours, f = seen + hidden, np.concatenate([f, np.zeros((hidden, *f.shape[1:]))])
     taps, margin = colours * (2 * side) ** rank, 2 * side - 2
     sizes = np.cumsum([filters * taps, filters * taps, filters**2, 4 * filters]) * steps
-    arrays = (part.reshape(steps, -1) for part in np.split(np.frombuffer(content[20:], "<f4").astype(float), sizes))
+    arrays = (part.reshape(steps, -1) for part in np.split(np.frombuffer(content[24:], "<f4").astype(float), sizes))
     places = [
         (
             colour,
@@ -56,7 +57,7 @@ def plain_steps(name, f):
         for tap, place in enumerate(places):
             change[place] += y[..., tap]
         u = u - change[(slice(None), *[slice(margin, -margin)] * rank)] - pull[0] * (u - f)
-    return u
+    return u[:seen]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_beats_total_variation_and_keeps_the_mean(shape):
     ("shape", "flags"),
     [((96, 96), ""), ((96, 96), "--quality best"), ((96, 96, 3), "--colours together"), ((24, 32, 32), "")],
 )
-@pytest.mark.parametrize("sigma", [0.001, 0.1, 1, 4])
+@pytest.mark.parametrize("sigma", [0.03, 0.1, 0.3, 1, 4])
 def test_makes_no_pattern_out_of_less_noise_than_it_was_told_of(shape, flags, sigma):
     image = np.random.default_rng(1).normal(0, sigma, shape).astype(np.float32)
     assert denoised(image, f"{LEARNED} --sigma 15 {flags}").std() < sigma

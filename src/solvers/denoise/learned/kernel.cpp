@@ -71,7 +71,8 @@ Kernel record_calming(Type type, int rank) {
   for (int p = 1; p < corners; ++p) spread += square(f[p] - f[p - 1]);
   for (int axis = 0; axis < rank; ++axis) spread = spread.shift(axis, -1) + spread + spread.shift(axis, 1);
   constexpr double calm = 0.05;
-  const Expr share = min(spread * (1 / (2 * corners * std::pow(3, rank) * calm * calm)), 1.0);
+  // What a model makes of a blank does not shrink with the input, so its share must fall faster than the variance.
+  const Expr share = square(min(spread * (1 / (2 * corners * std::pow(3, rank) * calm * calm)), 1.0));
   tracer.phase(several(corners, [&](int p) { return select(share < 1, fma(share, u[p] - f[p], f[p]), u[p]); }));
   return tracer.finish();
 }
