@@ -25,3 +25,7 @@ target_link_libraries(simulator PUBLIC inspan)
 target_link_libraries(engine_tests PRIVATE simulator)
 add_executable(inspan_simulate bench/simulator/main.cpp)
 target_link_libraries(inspan_simulate PRIVATE simulator fmt::fmt)
+
+foreach(target inspan_bench inspan_team_bench simulator)
+  inspan_join_sources(${target})
+endforeach()

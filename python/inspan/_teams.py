@@ -64,7 +64,7 @@ def ranks_of(comm: Any) -> _core.Ranks:
     """They stay with the communicator, so that its teams count their exchanges together."""
     if not (hasattr(comm, "Is_inter") and hasattr(comm, "handle") and comm) or comm.Is_inter():
         raise InputError(f"comm: expected an intracommunicator of mpi4py 4 or later, not {comm!r}")
-    key = ranks_key(type(comm))
+    key = ranks_key(comm.__class__)
     if comm.Get_attr(key) is None:
         comm.Set_attr(key, _core.Ranks(comm.handle))
     return comm.Get_attr(key)

@@ -20,3 +20,6 @@ target_link_libraries(inspan PRIVATE PNG::PNG JPEG::JPEG TIFF::TIFF BZip2::BZip2
 set_source_files_properties(src/io/image.cpp src/io/sample.cpp src/io/arrays.cpp src/io/png.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-trapping-math")
 set_source_files_properties(src/io/tiff/shaped.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Their libraries define macros with common names.
+set_source_files_properties(src/io/jpeg.cpp src/io/nifti.cpp src/io/nrrd.cpp src/io/png.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)

@@ -10,7 +10,7 @@
 namespace inspan::io {
 namespace {
 
-constexpr std::int64_t longest_header = 1 << 16;
+constexpr std::int64_t longest_pnm_header = 1 << 16;
 
 /// Passes over blanks and comments, the number, and the blank that ends it.
 std::int64_t take_number(std::string_view& text, std::string& comments, const InputFile& file) {
@@ -29,7 +29,7 @@ std::int64_t take_number(std::string_view& text, std::string& comments, const In
 }
 
 std::unique_ptr<Reader> open_pnm(InputFile file) {
-  std::string start(std::min(file.size(), longest_header), '\0');
+  std::string start(std::min(file.size(), longest_pnm_header), '\0');
   file.read_at(0, std::as_writable_bytes(std::span(start)));
   if (!start.starts_with("P5") && !start.starts_with("P6")) file.fail("it is not a binary PGM or PPM file");
   std::string_view rest = std::string_view(start).substr(2);

@@ -1,10 +1,13 @@
 """What the tests of the module share."""
 
+import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 import inspan
 
@@ -33,3 +36,12 @@ def in_new_process(code, **environment):
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=200, **environment)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def on_ranks(ranks, script):
+    command = [Path(__file__).resolve().parents[1] / "mpirun", str(ranks), sys.executable, "-m", "mpi4py", script]
+    environment = {**os.environ, "PYTHONPATH": str(Path(inspan.__file__).parents[1])}
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False, env=environment)
+    if result.returncode == 77:
+        pytest.skip("no mpirun, or no network namespace")
+    assert result.returncode == 0, result.stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command import COMMAND, ROOT, pixels, random_field, run
-from kernels import in_new_process
+from kernels import in_new_process, on_ranks
 
 import inspan
 
@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CPP = """
 #include <inspan/denoise.hpp>
 #include <inspan/heat.hpp>
+#include <inspan/image.hpp>
 #include <inspan/inspan.hpp>
 #include <inspan/thermal.hpp>
 #include <inspan/workloads.hpp>
@@ -50,7 +51,11 @@ def _inputs():
 @pages_with("python")
 def test_python(page):
     code = "\n".join(blocks(page, "python"))
-    assert in_new_process(f"{code}\nprint('done')").endswith("done\n")
+    if "mpi4py" in code:
+        Path("sample.py").write_text(code)
+        on_ranks(2, "sample.py")
+    else:
+        assert in_new_process(f"{code}\nprint('done')").endswith("done\n")
 
 
 @pages_with("cpp")
