@@ -71,6 +71,7 @@ class PassBuilder {
       leaving.stored = stored;
     }
     note_uses();
+    pass_.hoisted_order = pass_.hoisted.reachable(pass_.uniforms);
     for (const Product& product : Products(graph_, pass_.values()).all())
       pass_.looped += count(product.inputs) * count(product.results);
     for (Id id = 0; id < graph_.size(); ++id) {

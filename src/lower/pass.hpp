@@ -80,6 +80,7 @@ struct Pass {
   /// Op::uniform number i is node `uniforms[i]` of `hoisted`.
   ir::Graph hoisted;
   std::vector<ir::Id> uniforms;
+  std::vector<ir::Id> hoisted_order;  ///< The nodes that those need.
 
   /// The size of its widest type that varies from cell to cell.
   int widest = 4;

@@ -13,10 +13,12 @@ using ir::Op;
 
 constexpr std::int64_t most_steps = std::int64_t{1} << 53;
 
-void check_table(const Run& run, const std::vector<double>& table, const std::string& what) {
+/// It is in that argument, or else a source's.
+void check_table(const Run& run, const std::vector<double>& table, std::optional<int> argument = {}) {
   if (run.steps > 0 && (run.first_step < 0 || run.first_step + run.steps > std::ssize(table))) {
-    throw InputError(fmt::format("{} has {} values, but the run takes steps {} to {}", what, table.size(),
-                                 run.first_step, run.first_step + run.steps - 1));
+    throw InputError(fmt::format("{} has {} values, but the run takes steps {} to {}",
+                                 argument ? fmt::format("the table in argument {}", *argument) : "a source",
+                                 table.size(), run.first_step, run.first_step + run.steps - 1));
   }
 }
 
@@ -27,8 +29,8 @@ Job::ParamValue bind_param(const Run& run, Type type, const Argument::Value& giv
           fmt::format("argument {} is {}, which a param of {} cannot hold", position, value, name_of(type)));
   };
   if (const auto* table = std::get_if<std::vector<double>>(&given)) {
-    check_table(run, *table, fmt::format("the table in argument {}", position));
-    for (std::int64_t step = run.first_step; step < run.first_step + run.steps; ++step) check((*table)[step]);
+    check_table(run, *table, position);
+    for (std::int64_t step = 0; !is_float(type) && step < run.steps; ++step) check((*table)[run.first_step + step]);
     return {.table = table};
   }
   if (const auto* integer = std::get_if<std::int64_t>(&given)) {
@@ -177,7 +179,7 @@ Job::Job(const Kernel& kernel, const Run& run, const std::vector<Argument>& argu
   if (trace.handwritten && !(run.sources.empty() && run.probes.empty()))
     throw InputError("a hand-written kernel takes no sources or probes");
   for (const Source& source : run.sources) {
-    check_table(run, source.values, "a source");
+    check_table(run, source.values);
     sites.push_back(site(*this, source.point, true));
   }
   for (const Point& probe : run.probes) sites.push_back(site(*this, probe, false));
@@ -205,7 +207,7 @@ std::vector<Reduction::Kind> reduction_kinds(const ir::Trace& trace) {
 std::vector<ir::Bits> uniforms(const Job& job, const lower::Pass& pass, std::int64_t first_step, int steps) {
   const FloatMode mode;
   const ir::Graph& graph = pass.hoisted;
-  const std::vector<ir::Id> nodes = graph.reachable(pass.uniforms);
+  const std::vector<ir::Id>& nodes = pass.hoisted_order;
   std::vector<ir::Bits> values(graph.size());
   const auto value = [&](const ir::Node& node, std::int64_t step) {
     const auto operand = [&](int i) { return node.args[i] == ir::none ? 0 : values[node.args[i]]; };

@@ -32,6 +32,7 @@ std::vector<std::byte> all_results(Team& team, int n) {
   };
   const Array<float> x = noise({n, 5});
   keep(matmul(team, x, noise({5, 70})).arrays[0]);
+  keep(matmul(team, noise({3, 5}), noise({5, 70})).arrays[0]);
   keep(knn(team, noise({400, 5}), x, 2).indices);
   if (n > 1) keep(knn(team, noise({2600, 2}), {}, 1).indices);
   const int nodes = n > 1 ? 2100 : n;

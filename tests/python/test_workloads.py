@@ -120,6 +120,14 @@ def test_matmul_is_numpys():
     assert inspan.matmul(np.ones((2, 0)), np.ones((0, 3))).tolist() == [[0] * 3] * 2
 
 
+@pytest.mark.parametrize("rows", [1, 4])
+def test_a_few_rows_of_a_product_have_the_bits_of_the_whole(rows):
+    a, b = BLOBS[:40], BLOBS[:70].T
+    assert inspan.matmul(a[:rows], b).tobytes() == inspan.matmul(a, b)[:rows].tobytes()
+    with pytest.raises(inspan.InputError, match="b has a NaN or an infinity in row 3, column 1"):
+        inspan.matmul(0 * a[:rows], with_nan(b))
+
+
 def with_nan(array):
     array = np.array(array)
     array[3, 1] = np.nan

@@ -128,7 +128,7 @@ class CpuDevice : public Device {
       library.bind(run, "run");
       return make_host_map(
           workers_, std::move(pass), hardware_,
-          [library, run](const Launch&, const void* arguments, emit::MapTask& task) { run(arguments, &task); });
+          {[library, run](const Launch&, const void* arguments, emit::MapTask& task) { run(arguments, &task); }});
     }
     return pass->handwritten ? load_handwritten(workers_, std::move(pass), library)
                              : make_sweeper(workers_, std::move(pass), schedule, hardware_, library);

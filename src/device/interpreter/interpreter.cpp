@@ -19,7 +19,7 @@ constexpr int widest = 8;
 
 /// The layout that a launch's buffers share: a tile, what it reads around it, and room for reads that go unused.
 struct Layout {
-  Layout(const lower::Pass& pass, const Box& output)
+  Layout(const lower::Pass& pass, const Box& output, int threads)
       : tile(pass.rank == 3   ? Index3{6, 10, 64}
              : pass.rank == 2 ? Index3{16, 1, 256}
                               : Index3{1, 1, 2048}) {
@@ -28,6 +28,8 @@ struct Layout {
       const int reach = pass.reach[axis][0] + pass.reach[axis][1];
       // What a short axis leaves unused goes to the one before it.
       if (axis > Z) tile[Z] *= std::max<std::int64_t>(tile[axis] / (output[axis].size() + reach), 1);
+      // Every thread gets a tile.
+      if (axis == Z) tile[Z] = std::min(tile[Z], ceil_div(output[Z].size(), ceil_div(threads, tiles[Y] * tiles[X])));
       tiles[axis] = ceil_div(output[axis].size(), std::max<std::int64_t>(tile[axis], 2L * reach));
       tile[axis] = ceil_div(output[axis].size(), tiles[axis]);
       padded[axis] = tile[axis] + reach;
@@ -193,7 +195,8 @@ class Interpreter : public Program {
 
   void launch(const Launch& launch) override {
     const Box& output = launch.region.output;
-    Layout layout(*pass_, output);
+    const int threads = workers_->useful(launch, 4.0 * static_cast<double>(volume(output)) * pass_->graph.size());
+    Layout layout(*pass_, output, threads);
     lower::Sides margin = pass_->reach;
     int buffers = 0;
     int uniforms = 1;
@@ -204,7 +207,6 @@ class Interpreter : public Program {
     }
     layout.before = round_up(layout.flat(margin, 0) + 16, 16);
     layout.cells = round_up(layout.before + layout.flat(layout.tile) + layout.flat(margin, 1) + multiply_block, 16) | 8;
-    const int threads = workers_->useful(launch, 4.0 * static_cast<double>(volume(output)) * pass_->graph.size());
     workers_->run(*pass_, launch, layout.tiles[Z] * layout.tiles[Y] * layout.tiles[X], threads,
                   (buffers * layout.cells + std::int64_t{uniforms} * chunk) * widest,
                   [&](std::int64_t item, const Workers::Own& own) {

@@ -66,7 +66,8 @@ class HostMap : public TiledProgram {
     const std::int64_t columns = columns_in_a_task(launch, threads),
                        all_columns = std::max<std::int64_t>(setting(launch, MapUniforms::columns), 1);
     const std::int64_t runs = ceil_div(threads > 1 ? 16 * threads : 1, ceil_div(all_columns, columns));
-    Deal deal{threads, std::min<std::int64_t>(round_up(ceil_div(items, runs), block_items), 1 << 16), columns};
+    const std::int64_t least = std::min(code_.least_items, ceil_div(items, threads));
+    Deal deal{threads, round_up(std::clamp<std::int64_t>(ceil_div(items, runs), least, 1 << 16), block_items), columns};
     deal.bytes = std::int64_t{emit::pool_bytes} * pass_->reductions();
     for (int f = 0; f < count(pass_->scales); ++f) {
       deal.rows.push_back(deal.bytes);
@@ -135,7 +136,7 @@ class HostMap : public TiledProgram {
                                        &totals,
                                        0,
                                        streaming ? 1 : 0};
-                    code_(launch, arguments.data(), task);
+                    code_.run(launch, arguments.data(), task);
                     if (task.fault != 0) std::atomic_ref(tally->fault) = task.fault;
                     if (scan != nullptr) {
                       scan_tiles(scan->how, pass_->channels[scan->slot].type, task.scanned, task.end - first,

@@ -5,8 +5,12 @@
 
 namespace inspan::device {
 
-/// Does one task of a launch, given the kernel's Arguments too.
-using MapCode = std::function<void(const Launch& launch, const void* arguments, emit::MapTask& task)>;
+struct MapCode {
+  /// Does one task of a launch, given the kernel's Arguments too.
+  std::function<void(const Launch& launch, const void* arguments, emit::MapTask& task)> run;
+  /// It is slow on a task with fewer.
+  std::int64_t least_items = 1;
+};
 
 /// Deals a map's items and columns out to a CPU's threads, and finishes its reductions and its scan.
 std::shared_ptr<Program> make_host_map(std::shared_ptr<Workers> workers, std::shared_ptr<const lower::Pass> pass,

@@ -148,6 +148,15 @@ class Learned final : public Flow {
     return pixels;
   }
 
+  /// Room for the phases, and then the tables, which take longer to make than a small frame does to denoise.
+  std::vector<Argument> take_arguments(const Weights& weights, const std::vector<double>& correlation) const {
+    if (last_.weights == &weights && last_.correlation == correlation) return std::exchange(last_, {}).arguments;
+    const Design& design = weights.design();
+    std::vector<Argument> arguments(design.phases() + design.colours * design.corners(), 0);
+    arguments.append_range(weights.tables(correlation) | std::views::as_rvalue);
+    return arguments;
+  }
+
   Report run_colours(Team& team, Patch& patch, const Settings& settings, int first, int count) const {
     const Design& design = weights(settings).design();
     const Shape shape(patch.shape().end() - design.rank, patch.shape().end()), origin = patch.origin();
@@ -164,8 +173,8 @@ class Learned final : public Flow {
     }
     while (std::ssize(phases) < design.phases() + count * design.corners())
       phases.emplace_back(job_.form.type, lattice.cells());
-    std::vector<Argument> arguments(phases.begin(), phases.end());
-    arguments.append_range(weights(settings).tables(correlation));
+    std::vector<Argument> arguments = take_arguments(weights(settings), correlation);
+    std::ranges::copy(phases, arguments.begin());
 
     Report report;
     for (std::int64_t slice = 0; slice < (by_slice_ ? patch.shape()[0] : 1); ++slice) {
@@ -189,10 +198,18 @@ class Learned final : public Flow {
         lattice.join(of_colour(c), stabilisers[c], cells(c));
       }
     }
+    std::fill_n(arguments.begin(), phases.size(), 0);
+    last_ = {&weights(settings), correlation, std::move(arguments)};
     for (int c = 0; c < count; ++c) patch.store(pixels[c], {}, first + c);
     return report;
   }
 
+  struct Made {
+    const Weights* weights = nullptr;
+    std::vector<double> correlation;
+    std::vector<Argument> arguments;
+  };
+  mutable Made last_;
   double strength_ = job_.options.strength.value_or(1);
   Quality quality_ = job_.options.quality.value_or(Quality::fast);
   /// Channels that are not a picture's last axis are separate measurements.
