@@ -80,6 +80,12 @@ std::shared_ptr<std::byte> allocate(std::int64_t bytes) {
           [=](std::byte*) { munmap(block, size); }};
 }
 
+void discard(std::byte* first, std::int64_t bytes) {
+  const auto address = reinterpret_cast<std::intptr_t>(first);
+  const std::int64_t begin = round_up(address, huge_page), end = round_down(address + bytes, huge_page);
+  if (begin < end) madvise(first + (begin - address), end - begin, MADV_DONTNEED);
+}
+
 std::int64_t total_memory() {
   std::int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const fs::path& cgroup : cgroups("memory")) bytes = std::min(bytes, memory_limit(cgroup).value_or(bytes));

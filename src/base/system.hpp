@@ -12,6 +12,8 @@ namespace inspan::system {
 
 /// Zeros, aligned to a cache line. Large blocks take memory only where they are written.
 std::shared_ptr<std::byte> allocate(std::int64_t bytes);
+/// A part of such a block holds nothing of use, and need take no memory until it is written again.
+void discard(std::byte* first, std::int64_t bytes);
 
 /// Asking the system whether so few are free would take longer than using them.
 inline constexpr double trivial_bytes = 16e6;

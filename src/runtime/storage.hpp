@@ -175,6 +175,7 @@ class Storage {
   void gather();
   void collect(Range rows, std::byte* to) const;
   void end_spread();
+  void discard_all_but(Range kept) const;
   /// All that has valid rows. The host's have no device.
   std::vector<Slab> sources() const;
   void load();

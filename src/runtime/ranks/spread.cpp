@@ -95,10 +95,30 @@ void Storage::accept(Range rows, const std::byte* cells) {
   arrivals_.push_back(rows);
 }
 
+/// Or else a rank whose borders wander would come to take memory for the whole grid.
+void Storage::discard_all_but(Range kept) const {
+  if (borrowed_ || !pins_.empty() ||
+      std::ranges::any_of(slabs_, [](const Slab& slab) { return slab.device->hardware().pools; }))
+    return;
+  const auto discard = [&](const Slab& slab, std::byte* buffer) {
+    const auto offset = [&](std::int64_t row) { return at(slab, row).first - slab.front.get(); };
+    for (const Range some : plan::missing(slab.stored, kept)) {
+      if (!some.empty()) system::discard(buffer + offset(some.lo), offset(some.hi) - offset(some.lo));
+    }
+  };
+  discard({nullptr, {0, rows()}, {}, dense(nullptr).line_bytes, host_}, host_.get());
+  for (const Slab& slab : slabs_) {
+    for (const auto& buffer : {slab.front, slab.back}) {
+      if (buffer && slab.device->hardware().host_memory) discard(slab, buffer.get());
+    }
+  }
+}
+
 void Storage::placed(const Ranks& ranks, std::vector<Range> held, bool written) {
   if (!written && !spread_) return;
   for (Range& some : held) some = some & Range{0, rows()};
   if (held[ranks.rank()].empty()) slabs_.clear(), arrivals_.clear();
+  if (written && spread_ && spread_->held != held) discard_all_but(held[ranks.rank()]);
   begin_spread(ranks, std::move(held));
 }
 
