@@ -78,6 +78,11 @@ void Balancer::calibrate(std::vector<Runner>& runners) const {
   }
 }
 
+bool Balancer::is_settling(const std::vector<Runner>& runners) const {
+  const Members team = working(last_split_);
+  return count(team) > 1 && !std::ranges::all_of(team, [&](int m) { return pace(m, runners[m]).settled(); });
+}
+
 std::optional<Orders> Balancer::plan(std::vector<Runner> runners, const Outlook& outlook) const {
   for (Runner& runner : runners) runner.entry_seconds /= links_.factor();
   const Terms terms = terms_of(outlook, meeting_seconds_.value(), links_.factor());

@@ -61,6 +61,8 @@ class Balancer {
   /// None if the runners cannot hold the grid. Their number may grow from one call to the next.
   std::optional<Orders> plan(std::vector<Runner> runners, const Outlook& outlook) const;
   void observe(const Orders& orders, Outcome outcome);
+  /// Whether several runners have worked together, and one's speed is still a first impression.
+  bool is_settling(const std::vector<Runner>& runners) const;
 
  private:
   struct Standing {

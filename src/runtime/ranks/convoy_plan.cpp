@@ -93,7 +93,8 @@ plan::Orders Convoy::plan(Step& step, const Stretch& stretch, std::vector<plan::
   const std::vector<double>& last = crew_.rank_weights[size_class(job_.shape)];
   std::vector<double> weights = crew_.rank_shares;
   if (weights.empty() && crew_.options.balance == Balance::equal) weights.assign(runners.size(), 1);
-  if (weights.empty() && crew_.has_measured()) weights = last;
+  // First epochs mostly measure fresh memory, and rows are dear to move between ranks.
+  if (weights.empty() && (crew_.has_measured() || balancer.is_settling(runners))) weights = last;
   const plan::Outlook outlook{.rows = rows,
                               .steps = stretch.steps,
                               .most_steps = stretch.most_steps,
