@@ -143,17 +143,6 @@ const Kernel& brightness_kernel(Type type, int rank = 2);
 /// Its arguments are the three components of a unit vector, and dt.
 const Kernel& chromaticity_kernel(Type type, int rank = 2);
 
-/// One step of the curvature flow. Its arguments are the grid, dt, and the least squared gradient that moves a cell.
-const Kernel& curvature_kernel(Type type, int rank);
-
-/// One step of gradient diffusion. Its arguments are the grid, dt, and 2 k^2 A, for a conductance k and a mean squared
-/// gradient A.
-const Kernel& gradient_kernel(Type type, int rank);
-
-/// One pass of Chambolle's method. Its arguments are the result, a grid of zeros for each axis, the input, which is
-/// also the first result, and the weight.
-const Kernel& chambolle_kernel(Type type, int rank);
-
 /// The kernels that a model runs with its default method, by name, on a grid with equal spacings and no mask.
 std::vector<std::pair<std::string, Kernel>> denoising_kernels(const DenoiseOptions& options, int rank);
 

@@ -5,8 +5,7 @@
 #include "inspan/maths.hpp"
 #include "solvers/denoise/flow.hpp"
 
-namespace inspan {
-namespace solvers {
+namespace inspan::solvers {
 namespace {
 
 /// u' = u + dt [sum_i u_i^2 sum_(j != i) u_jj - 2 sum_(i < j) u_i u_j u_ij] / sum_i u_i^2
@@ -73,11 +72,4 @@ class Curvature final : public Flow {
 
 std::unique_ptr<Flow> curvature_flow(const Job& job) { return std::make_unique<Curvature>(job); }
 
-}  // namespace solvers
-
-const Kernel& curvature_kernel(Type type, int rank) {
-  using namespace solvers;
-  return recorded_once<record_curvature>(checked_form(Model::curvature, type, rank, 2));
-}
-
-}  // namespace inspan
+}  // namespace inspan::solvers

@@ -6,8 +6,7 @@
 #include "inspan/maths.hpp"
 #include "solvers/denoise/flow.hpp"
 
-namespace inspan {
-namespace solvers {
+namespace inspan::solvers {
 namespace {
 
 /// Twice the central difference.
@@ -126,11 +125,4 @@ class Gradient final : public Flow {
 
 std::unique_ptr<Flow> gradient_flow(const Job& job) { return std::make_unique<Gradient>(job); }
 
-}  // namespace solvers
-
-const Kernel& gradient_kernel(Type type, int rank) {
-  using namespace solvers;
-  return recorded_once<record_gradient>(checked_form(Model::gradient, type, rank), false);
-}
-
-}  // namespace inspan
+}  // namespace inspan::solvers

@@ -6,8 +6,7 @@
 #include "inspan/maths.hpp"
 #include "solvers/denoise/flow.hpp"
 
-namespace inspan {
-namespace solvers {
+namespace inspan::solvers {
 namespace {
 
 std::vector<Expr> declare_dual(Tracer& tracer, const Form& form) {
@@ -121,11 +120,4 @@ class TotalVariation final : public Flow {
 
 std::unique_ptr<Flow> tv_flow(const Job& job) { return std::make_unique<TotalVariation>(job); }
 
-}  // namespace solvers
-
-const Kernel& chambolle_kernel(Type type, int rank) {
-  using namespace solvers;
-  return recorded_once<record_chambolle>(checked_form(Model::tv, type, rank));
-}
-
-}  // namespace inspan
+}  // namespace inspan::solvers
