@@ -73,6 +73,11 @@ def test_a_stack_keeps_its_format(flags):
     same_on_ranks(3, f"denoise in.tif {flags}", "out.tif", flags="--shares 3,0,1")
 
 
+def test_what_a_rank_learns_of_its_speed_stays_finite_over_many_runs():
+    np.save("in.npy", random_field(1500, 24, 16))
+    same_on_ranks(2, "denoise in.npy --axes tyx --model curvature --steps 2", "out.npy", flags="--shares 3,1")
+
+
 def test_an_image_that_does_not_fit_goes_through_in_tiles():
     np.save("in.npy", noisy(np.tile(drawing(), (30, 20))))
     same_on_ranks(2, "denoise in.npy --model perona-malik --steps 9", "out.npy", flags="--balance equal --memory 70M")
