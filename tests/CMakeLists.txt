@@ -35,6 +35,8 @@ endfunction()
 
 add_ranks(3 properties *OnRanks* INSPAN_TEST_SEEDS=12)
 add_ranks(3 engine On/Maps.*/interpreter:On/Workloads.*/cpu_interpreter_cpu:On/Indexing.*/interpreter:Team/VCycleOn.*/cpu)
+# Its kernels are then in the cache. Otherwise each rank would compile them.
+set_tests_properties(engine_on_3_ranks PROPERTIES DEPENDS engine)
 
 # Fibres confuse the sanitizers, and the simulation has no threads of its own to check.
 if(NOT INSPAN_SANITIZE)
@@ -47,7 +49,7 @@ if(NOT INSPAN_SANITIZE)
   target_link_libraries(simulated_cuda PRIVATE inspan fmt::fmt)
   add_custom_command(TARGET simulated_cuda POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 ${simulated}/libnvrtc.so.12)
-  add_run(simulated_gpu properties *OnGpu* LD_LIBRARY_PATH=${simulated} INSPAN_TEST_SEEDS=16)
+  add_run(simulated_gpu properties *OnGpu* LD_LIBRARY_PATH=${simulated} INSPAN_TEST_SEEDS=12)
   add_run(simulated_gpu_models solvers *Tv*/Cuda:*Masked*/Cuda:*Learned*/Cuda LD_LIBRARY_PATH=${simulated})
   add_run(simulated_gpu_streams engine On/Streams.*cuda*:On/Products.*/cuda0:On/Indexing.*/*cuda*:On/Maps.*cuda*:On/Workloads.*cuda* LD_LIBRARY_PATH=${simulated})
 

@@ -73,9 +73,8 @@ def test_a_stack_keeps_its_format(flags):
     same_on_ranks(3, f"denoise in.tif {flags}", "out.tif", flags="--shares 3,0,1")
 
 
-def test_what_a_rank_learns_of_its_speed_stays_finite_over_many_runs():
-    np.save("in.npy", random_field(1500, 24, 16))
-    same_on_ranks(2, "denoise in.npy --axes tyx --model curvature --steps 2", "out.npy", flags="--shares 3,1")
+def test_a_ranks_measure_of_its_speed_stays_finite_over_many_short_rounds():
+    same_on_ranks(2, "heat --size 10x96x128 --steps 3000 --devices interpreter", "out.npy", flags="--shares 3,1")
 
 
 def test_an_image_that_does_not_fit_goes_through_in_tiles():

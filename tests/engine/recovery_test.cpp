@@ -100,7 +100,7 @@ INSTANTIATE_TEST_SUITE_P(
         Scene{"the_only_worker", {.devices = "interpreter,interpreter", .shares = {0, 1}}},
         Scene{"compiled_code", {.devices = "cpu,interpreter,cpu", .balance = Balance::equal}, true, 10, 7},
         Scene{
-            "an_opencl_device", {.devices = "cpu,opencl:0", .shares = {1, 1}, .wait_for_compiler = true}, true, 10, 5},
+            "an_opencl_device", {.devices = "cpu,opencl:0", .shares = {1, 1}, .wait_for_compiler = true}, true, 10, 13},
         Scene{"a_cuda_gpu", {.devices = "cpu,cuda:0", .shares = {1, 2}}, true, 10, 13}),
     testing::PrintToStringParamName());
 
