@@ -9,6 +9,8 @@ build_packages=(ninja-build libfmt-dev libxxhash-dev libpng-dev libcli11-dev nlo
   libtomlplusplus-dev libmuparser-dev)
 python_packages=(python3 python3-dev python3-venv)
 venv=$root/build/venv
+# Python sets a locale where there is none, and the builds that it starts would then miss the cache.
+export CCACHE_SLOPPINESS=locale
 
 # install_packages NAME...
 # Where there is no apt this does nothing, and CMake names what is missing.
