@@ -94,7 +94,7 @@ fs::path c_compiler() {
   for (const char* name : {"cc", "gcc", "clang"}) {
     if (const auto found = find_program(name)) return *found;
   }
-  throw Error("no C compiler is on the PATH; install gcc or clang, or name one in INSPAN_CC");
+  throw Error("no C compiler on the PATH; install gcc or clang, or name one in INSPAN_CC");
 }
 
 bool run_program(const std::vector<std::string>& arguments, const fs::path& log) {
