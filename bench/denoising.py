@@ -93,7 +93,7 @@ def main(kind: str = "cpu", *models: str) -> None:
                 continue
             image = np.random.default_rng(0).random(shape, dtype=np.float32)
             reports: list[inspan.Report] = []
-            steps, their_steps = (STEPS, STEPS // 5) if on_cpu else (6 * STEPS, 6 * STEPS)
+            steps, their_steps = (STEPS, STEPS // 5) if on_cpu else (20 * STEPS, 20 * STEPS)
             run = partial(ours, image, model, team, reports, steps=steps, **SETTINGS[model])
             whole, theirs = (
                 rate(run, image.size * steps, 3),
