@@ -156,10 +156,10 @@ def numbered(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
     if y.dtype.kind == "f" and (y % 1).any():
         raise InputError("logistic_regression: y has fractions, but must name classes")
     # Labels that already number their classes need no sorting.
-    if y.dtype.kind in "iu" and y.ndim == 1 and y.size and y.min() == 0 and y.max() < y.size:
+    if y.dtype.kind in "iu" and y.ndim == 1 and y.size and y.min() == 0 and (last := int(y.max())) < y.size:
         labels = y.astype(np.int32)
-        if y.max() == 1 or np.bincount(labels).all():
-            return np.arange(int(y.max()) + 1, dtype=y.dtype), labels
+        if last == 1 or np.bincount(labels).all():
+            return np.arange(last + 1, dtype=y.dtype), labels
     classes = np.unique(y)
     return classes, np.searchsorted(classes, y).astype(np.int32)
 

@@ -92,7 +92,7 @@ def test_beats_total_variation_and_keeps_the_mean(shape):
     ("shape", "flags"),
     [((96, 96), ""), ((96, 96), "--quality best"), ((96, 96, 3), "--colours together"), ((24, 32, 32), "")],
 )
-@pytest.mark.parametrize("sigma", [0.03, 0.1, 0.3, 1, 4])
+@pytest.mark.parametrize("sigma", [0.001, 0.03, 0.1, 0.3, 1, 4])
 def test_makes_no_pattern_out_of_less_noise_than_it_was_told_of(shape, flags, sigma):
     image = np.random.default_rng(1).normal(0, sigma, shape).astype(np.float32)
     assert denoised(image, f"{LEARNED} --sigma 15 {flags}").std() < sigma
