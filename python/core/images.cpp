@@ -1,8 +1,11 @@
 // Images, their files, and the settings for denoising them.
 #include <nanobind/stl/array.h>
 
+#include <ranges>
+
 #include "inspan/denoise.hpp"
 #include "inspan/output_file.hpp"
+#include "inspan/parallel.hpp"
 #include "module.hpp"
 
 namespace inspan::python {
@@ -48,6 +51,16 @@ void bind_files(nb::module_& module) {
       .def_prop_ro("shape", [](const Image& self) { return self.info().shape; })
       .def("resemble", [](Image& self, const ImageInfo& other) { self.set_info(like(self.info(), other)); })
       .def("amend", [](Image& self, const ReadOptions& options) { self.set_info(amended(self.info(), options)); })
+      .def(
+          "fill",
+          [](Image& self, const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& samples) {
+            constexpr std::int64_t piece = 2 << 20;
+            const auto from = std::span(static_cast<const std::byte*>(samples.data()), samples.nbytes());
+            const auto pieces = from.first(std::min(from.size(), self.bytes().size())) | std::views::chunk(piece);
+            in_parallel(std::ssize(pieces),
+                        [&](std::int64_t i) { std::ranges::copy(pieces[i], &self.bytes()[i * piece]); });
+          },
+          unlocked)
       .def("bytes", [](nb::handle_t<Image> self) {
         const std::span<std::byte> bytes = nb::cast<Image&>(self).bytes();
         return nb::ndarray<nb::numpy, std::uint8_t>(bytes.data(), {bytes.size()}, self);

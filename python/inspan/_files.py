@@ -30,7 +30,10 @@ def on_host(image: Any) -> NDArray[Any]:
 
 def image_of(values: NDArray[Any], axes: str) -> _core.Image:
     image = _core.Image(values.dtype.name, values.shape, axes)
-    samples_of(image)[...] = values
+    if values.flags.c_contiguous and values.dtype.isnative:
+        image.fill(values)
+    else:
+        samples_of(image)[...] = values
     return image
 
 

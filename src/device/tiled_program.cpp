@@ -99,7 +99,7 @@ TiledProgram::Table TiledProgram::deal(const Launch& launch, std::vector<ir::Bit
   if (!map_shape_) map_shape_.emplace(*pass_, schedule_);
   const auto [blocks, chunk] =
       map_shape_->grid(*pass_, schedule_.threads(), items.size(),
-                       static_cast<std::int64_t>(launch.uniforms[MapUniforms::columns]), units_);
+                       static_cast<std::int64_t>(launch.uniforms[MapUniforms::columns]), units_, resident_);
   uniforms.assign_range(launch.uniforms);
   uniforms[MapUniforms::first] = items.lo, uniforms[MapUniforms::end] = items.hi, uniforms[MapUniforms::chunk] = chunk;
   return {.blocks = blocks, .threads = {1, 1, schedule_.threads()}};

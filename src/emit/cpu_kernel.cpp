@@ -78,7 +78,9 @@ class LevelPrinter : Printer {
   Type type(int stage) const { return kernel_.pass.stages[stage].type; }
   int size(int stage) const { return cell_bytes(kernel_.pass, stage); }
 
-  ProductStyle product_style() const override { return {.sums = kernel_.isa == Isa::avx2 ? 12 : 24, .forgets = true}; }
+  ProductStyle product_style() const override {
+    return {.sums = kernel_.isa == Isa::avx2 ? 12 : 24, .forgets = true, .unroll = "#pragma GCC unroll 4"};
+  }
 
   /// Puts a new row in its line at once, which frees its registers. What it replaces is read first.
   void push(int stage, std::span<const Cell> group) {
@@ -275,6 +277,9 @@ std::string cpu_source(const lower::Pass& pass, const lower::Pipeline& pipeline,
                        Isa isa) {
   const Kernel kernel{pass, pipeline, schedule, isa, vector_bytes(isa) / pass.widest};
   Text text;
+  // Vectors side by side outnumber AVX2's registers, unless gcc orders their work with that in mind.
+  if (isa == Isa::avx2 && schedule.unroll > 1 && pass.looped == 0)
+    text.line(R"(#pragma GCC optimize("schedule-insns", "sched-pressure", "fp-contract=off", "no-strict-aliasing"))");
   text.verbatim(vector_dialect(isa, pass.widest) + port_functions(isa));
   text.line("void sweep(struct Sweep* s) {");
   text.line("const Uniform* const all_uniforms = s->uniforms;");

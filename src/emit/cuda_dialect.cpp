@@ -79,6 +79,23 @@ WRITE4(f32, "f32", "f") WRITE4(i32, "b32", "r") WRITE2(f64, "f64", "d") WRITE2(i
 extern __shared__ __align__(16) char shared[];
 #define FRESH(pointer) (__builtin_assume(__isGlobal(pointer)), *(pointer))
 #endif
+/* The library's forms have a branch, across which no work overlaps. On Hopper these equal them for every float. */
+#if __CUDA_ARCH__ == 900
+INLINE f32 straight_sqrt(f32 a) {
+  const bool small = a < 0x1p-100f;
+  const f32 x = small ? a * 0x1p64f : a, r = rsqrt_approx(x), s = x * r, root = fmaf(fmaf(-s, s, x), 0.5f * r, s);
+  return x + x == x ? (x < 0 ? r : x) : small ? root * 0x1p-32f : root;
+}
+INLINE f32 reciprocal_f32(f32 a) {
+  f32 guess;
+  asm("rcp.approx.f32 %0, %1;" : "=f"(guess) : "f"(a));
+  const f32 miss = fmaf(-a, guess, 1), better = fmaf(guess, fmaf(miss, miss, miss), guess);
+  return better == better ? better : guess;
+}
+#define sqrt_f32 straight_sqrt
+#else
+#define reciprocal_f32(a) (1 / (a))
+#endif
 #if __CUDA_ARCH__ >= 800
 template <int bytes> INLINE void do_fetch_if(bool wanted, char* to, const char* p) {
   const u32 offset = __cvta_generic_to_shared(to);
@@ -183,6 +200,19 @@ struct Sum {
     }
     deposit(words, value);
   }
+  /* Up to 16 floats whose exponents are near enough add up in a double with no rounding. */
+  template <int N> __device__ __forceinline__ void add_floats(const f32 (&some)[N]) {
+    u32 least = ~0u, most = 0;
+    f64 all = 0;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const u32 size = (u32)bits_f32(some[i]) << 1;
+      least = size - 1 < least ? size - 1 : least, most = size > most ? size : most, all += some[i];
+    }
+    if ((int)(most >> 24) - (int)(least >> 24) <= 24) return add(all);
+#pragma unroll
+    for (int i = 0; i < N; ++i) add(some[i]);
+  }
   __device__ __forceinline__ void finish() {
     for (int half = 16; half > 0; half /= 2) {
       const f64 a = from_lane(parts[0], half), b = from_lane(parts[1], half), c = from_lane(parts[2], half);
@@ -213,6 +243,7 @@ typedef Extreme<0> Max;
 #define put_word(p, value) (*(volatile u64*)(p) = (value))
 #define get_word(p) (*(volatile u64*)(p))
 #define start_total(Kind, total, slot) Kind total = {given(accumulators) + slot * total_words}
+#define add_floats_to_sum(total, slot, some) total.add_floats(some)
 #define add_to_total(Kind, total, slot, value) total.add(value)
 #define finish_total(Kind, total, slot) total.finish()
 )";

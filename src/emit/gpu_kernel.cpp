@@ -63,7 +63,7 @@ void print_exit(const GpuWalk& walk, int c, const Channel& channel) {
   const std::string_view type = type_name(channel.type);
   const std::string out = array_name(walk.slots.slot(channel, true));
   // Rows are padded, so only the pieces of a 1D grid have ends that a whole pack must not cross.
-  const bool by_cell = channel.reduction || (walk.pass.rank == 1 && walk.meets(X));
+  const bool by_cell = channel.reduction || gpu_granule(walk.pass) == 1 || (walk.pass.rank == 1 && walk.meets(X));
   const int cells = by_cell ? 1 : 16 / size_of(channel.type);
   if (!by_cell && walk.trades(channel.type)) print_trade(walk, c, channel.type);
   text("const bool due{} = (u32){} < (u32)tile.size[0] & {};", c, leaving_row(walk, channel),

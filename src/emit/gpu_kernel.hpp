@@ -49,7 +49,8 @@ INSPAN_SHARED(
 // NOLINTEND(*-avoid-c-arrays)
 #undef POINTER
 
-/// Cells along X that are loaded and stored together, whatever their type.
+/// Cells along X that are loaded and stored together, whatever their type. Products leave a thread registers for only
+/// one.
 int gpu_granule(const lower::Pass& pass);
 
 /// The sets of edges that a schedule has code for, from the cheapest. A tile runs the first that covers its own.
@@ -113,8 +114,9 @@ struct Inbox {
   int slot_bytes = 0;
 };
 
-/// A kernel with products has two shelves for their weights, at the end of its shared memory.
-inline constexpr int gpu_shelf_bytes = 18 * 12 * 4;
+/// A kernel with products has two shelves for their weights, at the end of its shared memory. Each holds some packs of
+/// 16 bytes for each of 12 results.
+inline constexpr int gpu_shelf_packs = 9, gpu_shelf_bytes = 12 * gpu_shelf_packs * 16;
 
 int gpu_shared_bytes(const lower::Pass& pass, const lower::Pipeline& pipeline, const lower::Schedule& schedule);
 /// The same for strips or bricks.

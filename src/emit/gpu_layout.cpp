@@ -15,6 +15,7 @@ int place(const std::vector<int>& fields, int field) {
 }  // namespace
 
 int gpu_granule(const lower::Pass& pass) {
+  if (pass.looped > 0) return 1;
   const auto narrow = [](const Channel& channel) { return size_of(channel.type) == 4; };
   return std::any_of(pass.channels.begin(), pass.channels.end(), narrow) ? 4 : 2;
 }

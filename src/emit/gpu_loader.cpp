@@ -9,7 +9,7 @@ GpuLoader::GpuLoader(const GpuWalk& walk, int channel)
       slot_(walk.slots.slot(channel_, false)),
       size_(size_of(channel_.type)) {}
 
-bool GpuLoader::by_cell() const { return walk_.meets(X) && channel_.input.extended; }
+bool GpuLoader::by_cell() const { return walk_.meets(X) && (channel_.input.extended || gpu_granule(walk_.pass) == 1); }
 
 std::string GpuLoader::source(int axis, const std::string& position) const {
   return walk_.meets(axis) ? held_position(channel_, array_, axis, position) : position;

@@ -1,5 +1,6 @@
-// A product on a GPU. Some inputs at a time stay in registers, and each turn adds their part to some results. The block
-// fetches a turn's weights together, a turn ahead, and passes them through shared memory, where one load gives four.
+// A product on a GPU. Some inputs at a time stay in registers, and each turn adds their part to some results. Registers
+// cannot be indexed, so the results move round by a turn's worth instead. The block fetches a turn's weights together,
+// a turn ahead, and passes them through shared memory, where one load gives four.
 #include "emit/gpu_common.hpp"
 
 namespace inspan::emit {
@@ -9,55 +10,62 @@ void GpuPrinter::multiply(const lower::Product& product, std::span<const Cell> c
   const std::string_view type = type_name(real);
   const int inputs = count(product.inputs), results = count(product.results), pack = 16 / size_of(real);
   const int rows = real == Type::float64 ? 4 : round_up(results, 12) <= round_up(results, 8) ? 12 : 8;
-  const auto turns = static_cast<int>(ceil_div(results, rows)),
-             parts = static_cast<int>(ceil_div(inputs, real == Type::float64 ? 12 : 18));
-  const bool ragged = results % rows != 0;
+  const auto turns = static_cast<int>(ceil_div(results, rows)), packs = static_cast<int>(ceil_div(inputs, pack)),
+             parts = static_cast<int>(ceil_div(packs, gpu_shelf_packs));
   const std::string out = name_results(product, cells);
-  text_("{} {}[{}][{}] __attribute__((aligned(16)));", type, out, turns * rows, cells.size());
+  text_("{} {}[{}][{}] = {{0}};", type, out, turns * rows, cells.size());
   const std::string start = start_of(product, cells);
+  const auto each_sum = [&](const auto& print) {
+    for (int sum = 0; sum < rows * count(cells); ++sum) print(sum / count(cells), sum % count(cells));
+  };
   for (int number = 0; number < parts; ++number) {
-    const Range some = part({0, inputs}, number, parts);
-    for (auto j = some.lo; j < some.hi; ++j) compute(product.inputs[j], cells);
-    const std::int64_t weights = rows * some.size();
-    const auto each_sum = [&](const auto& print) {
-      for (int sum = 0; sum < rows * count(cells); ++sum) print(sum / count(cells), sum % count(cells));
-    };
+    const Range own = part({0, packs}, number, parts);
+    const std::int64_t first = own.lo * pack, width = own.size() * pack, used = std::min(width, inputs - first);
+    for (int j = 0; j < used; ++j) compute(product.inputs[first + j], cells);
     const auto each_weight = [&](const std::string& statement) {
       text_(
-          "_Pragma(\"unroll\") for (int p = 0, w = SHELVER; p * SHELVERS < {0}; ++p, w += SHELVERS) if (w < {0}) {1};",
-          weights, statement);
+          "_Pragma(\"unroll\") for (int p = 0, w = SHELVER; p * SHELVERS < {0}; ++p, w += SHELVERS) "
+          "if ((p + 1) * SHELVERS <= {0} || w < {0}) {1};",
+          rows * width, statement);
     };
     const auto fetch = [&](std::string_view turn) {
-      each_weight(fmt::format("ahead[p] = uniforms[{0} + {2}({1} * {6} + w % {6}{7}) * {3} + w / {6} * {4}].as_{5}",
-                              product.first + some.lo * product.per_input, turn, ragged ? "min_i32" : "",
-                              product.per_result, product.per_input, type, rows,
-                              ragged ? fmt::format(", {}", results - 1) : ""));
+      const auto below = [](const std::string& index, std::int64_t end, bool may_pass) {
+        return may_pass ? fmt::format("min_i32({}, {})", index, end - 1) : "(" + index + ")";
+      };
+      each_weight(fmt::format(
+          "ahead[p] = uniforms[{} + {} * {} + {} * {}].as_{}", product.first + first * product.per_input,
+          below(fmt::format("{} * {} + w / {}", turn, rows, width), results, results % rows != 0), product.per_result,
+          below(fmt::format("w % {}", width), used, used < width), product.per_input, type));
     };
     text_.line("{");
-    text_("{} ahead[({} + SHELVERS - 1) / SHELVERS] = {{0}};", type, weights);
+    text_("{} ahead[({} + SHELVERS - 1) / SHELVERS] = {{0}};", type, rows * width);
     fetch("0");
     text_.line("#pragma unroll 1");
     text_("for (int turn = 0; turn < {}; ++turn) {{", turns);
     text_("LOCAL {0}* const shelf = (LOCAL {0}*)(SHELVES + turn % 2 * {1});", type, gpu_shelf_bytes);
     each_weight("shelf[w] = ahead[p]");
     each_sum([&](int k, int i) {
-      text_("{} s{}_{} = {};", type, k, i,
-            number == 0 ? start : fmt::format("{}[turn * {} + {}][{}]", out, rows, k, i));
+      text_("{} s{}_{} = {};", type, k, i, number == 0 ? start : fmt::format("{}[{}][{}]", out, k, i));
     });
     text_.line("sync_block();");
     text_("if (turn + 1 < {}) {{", turns);
     fetch("(turn + 1)");
     text_.line("}");
-    for (int j = 0; j < some.size(); ++j) {
-      text_("{} w{}[{}];", type, j, rows);
-      for (int k = 0; k < rows; k += pack)
-        text_("take_pack({}, {}, w{} + {}, (LOCAL char*)(shelf + {}));", type, pack, j, k, j * rows + k);
+    for (int j = 0; j < used; ++j) {
+      for (int k = 0; k < rows && j % pack == 0; ++k) {
+        text_("{0} w{1}_{2}[{3}]; take_pack({0}, {3}, w{1}_{2}, (LOCAL char*)(shelf + {4}));", type, k, j / pack, pack,
+              k * width + j);
+      }
       each_sum([&](int k, int i) {
-        text_("s{1}_{2} = fma_{0}(w{3}[{1}], {4}, s{1}_{2});", type, k, i, j,
-              name(product.inputs[some.lo + j], cells[i]));
+        text_("s{1}_{2} = fma_{0}(w{1}_{3}[{4}], {5}, s{1}_{2});", type, k, i, j / pack, j % pack,
+              name(product.inputs[first + j], cells[i]));
       });
     }
-    each_sum([&](int k, int i) { text_("{0}[turn * {1} + {2}][{3}] = s{2}_{3};", out, rows, k, i); });
+    text_(
+        "_Pragma(\"unroll\") for (int k = 0; k < {1}; ++k) _Pragma(\"unroll\") for (int i = 0; i < {2}; ++i) "
+        "{0}[k][i] = {0}[k + {3}][i];",
+        out, (turns - 1) * rows, cells.size(), rows);
+    each_sum([&](int k, int i) { text_("{0}[{1}][{3}] = s{2}_{3};", out, (turns - 1) * rows + k, k, i); });
     text_.line("}");
     text_.line("sync_block();");
     text_.line("}");

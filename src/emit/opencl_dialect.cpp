@@ -50,6 +50,7 @@ constexpr std::string_view arithmetic = R"(#define INLINE static inline __attrib
 #define all_mask(x) ((mask)(x) != 0)
 #define not_mask(a) (!(a))
 #define select_mask select_i32
+#define reciprocal_f32(a) div_f32(all_f32(1.0f), a)
 #define row_under(room, limit) all_mask((room) < (limit))
 #define rising_under(room, limit) ((room) + IOTA < (limit))
 #define falling_under(room, limit) ((room) - IOTA < (limit))

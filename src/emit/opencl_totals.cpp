@@ -86,6 +86,7 @@ INLINE void finish_Max(Max* total, LOCAL uint* words, GLOBAL uint* result, int t
 #define start_total(Kind, total, slot) Kind total = {0}; \
   for (int i = own_thread(); i < 2 * total_words; i += THREADS) tally[slot][i] = 0; \
   sync_block()
+#define add_floats_to_sum(total, slot, some) for (int u = 0; u < PATCH; ++u) add_to_total(Sum, total, slot, to_sample_f32(some[u]))
 #define add_to_total(Kind, total, slot, value) add_to_##Kind(&total, tally[slot], value)
 #define finish_total(Kind, total, slot) \
   finish_##Kind(&total, tally[slot], (GLOBAL uint*)given(accumulators) + 2 * slot * total_words, THREADS)

@@ -87,6 +87,7 @@ class Printer {
     std::string_view space{};  ///< Of the weights.
     /// Whether to tell the compiler that the arrays have changed, so that it does not follow each value through them.
     bool forgets = false;
+    std::string_view unroll = "#pragma unroll 2";  ///< For the loop over inputs.
   };
   virtual ProductStyle product_style() const { return {}; }
   /// Prints a product whose inputs need no other.

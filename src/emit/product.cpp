@@ -59,7 +59,7 @@ void Printer::print_loops(const lower::Product& product, const std::string& star
   text_("const int first = turn * {0} < {1} ? turn * {0} : {1};", rows, results - rows);
   text_("{}const Uniform* w = uniforms + {} + first * {};", style.space, product.first, product.per_result);
   each_sum([&](int k, int i) { text_("{} s{}_{} = {};", type, k, i, start); });
-  text_.line("#pragma unroll 2");
+  text_.line(style.unroll);
   text_("for (int j = 0; j < {}; ++j, w += {}) {{", product.inputs.size(), product.per_input);
   for (int k = 0; k < rows; ++k) text_("const {0} w{1} = all_{0}(w[{2}].as_{0});", type, k, k * product.per_result);
   each_sum([&](int k, int i) { text_("s{1}_{2} = fma_{0}(w{1}, {3}_of[j][{2}], s{1}_{2});", type, k, i, out); });

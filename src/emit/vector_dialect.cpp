@@ -28,7 +28,15 @@ constexpr std::string_view opaque = R"(#define opaque(x) ({{ mask m = (x); __asm
 constexpr std::string_view any_type = R"(typedef {1} {0} __attribute__((vector_size({3})));
 typedef {1} {0}_unaligned __attribute__((vector_size({3}), aligned(4)));
 #define all_{0}(x) (({1})(x) - ({0}){{}})
-#define select_{0}(m, a, b) (({0})((convert(m, {2}) & ({2})a) | (~convert(m, {2}) & ({2})b)))
+#define select_{0}(m, a, b) (({0})blend_{2}(convert(m, {2}), ({2})a, ({2})b))
+)";
+
+// {0} is the integer type, {1} the float of its size, {2} is ps or pd and {3} the builtin's width.
+constexpr std::string_view bitwise_blend = "#define blend_{0}(m, a, b) ((m & a) | (~m & b))\n";
+// Where a mask is a constant, the compiler folds only the first form.
+constexpr std::string_view avx2_blend = R"(INLINE {0} blend_{0}({0} m, {0} a, {0} b) {{
+  return __builtin_constant_p(m[0]) ? (m & a) | (~m & b) : ({0})__builtin_ia32_blendv{2}{3}(({1})b, ({1})a, ({1})m);
+}}
 )";
 
 // {0} is the type, {1} its unsigned scalar, {2} its bytes and {3} the float of its size.
@@ -78,6 +86,8 @@ std::string declare_size(Isa isa, int lanes, int size) {
   const int bytes = lanes * size;
   std::string text = fmt::format(any_type, i, wide ? "long long" : "int", i, bytes);
   text += fmt::format(any_type, f, wide ? "double" : "float", i, bytes);
+  text += fmt::format(fmt::runtime(isa == Isa::avx2 ? avx2_blend : bitwise_blend), i, f, wide ? "pd" : "ps",
+                      bytes == 32 ? "256" : "");
   text += fmt::format(integer_type, i, wide ? "unsigned long long" : "unsigned", bytes, f);
   text += fmt::format(float_type, f, i, wide ? "0x7fffffffffffffffll" : "0x7fffffff",
                       literal(real, ir::canonical_nan(real)));

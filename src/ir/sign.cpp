@@ -30,6 +30,7 @@ int sign(const Term& term, int depth) {
     case Op::add:
     case Op::min:
     case Op::max: return agreed(of(0), of(1));
+    case Op::fma: return agreed(term.args[0] == term.args[1] ? 1 : of(0) * of(1), of(2));
     case Op::select: return agreed(of(1), of(2));
     case Op::mul:
     case Op::div: break;

@@ -26,6 +26,7 @@ std::vector<Id> resolve(const Body& body, bool approximate, ir::Graph& graph) {
 void count_arithmetic(const ir::Graph& graph, const std::vector<Id>& nodes, Workload& load) {
   constexpr double special_function = 2;
   std::vector<double> depth(graph.size());
+  std::vector<int> links(graph.size());
   std::vector<Id> last_use(graph.size(), ir::none);
   for (const Id id : nodes) {
     for (const Id operand : graph[id].operands()) last_use[operand] = id;
@@ -41,12 +42,14 @@ void count_arithmetic(const ir::Graph& graph, const std::vector<Id>& nodes, Work
     live += size_of(node.type);
     for (const Id operand : node.operands()) {
       depth[id] = std::max(depth[id], depth[operand] + cost);
+      links[id] = std::max(links[id], links[operand] + (cost > 0 ? 1 : 0));
       if (!graph.uniform(operand) &&
           std::exchange(last_use[operand], last_use[operand] == id ? ir::none : last_use[operand]) == id) {
         live -= size_of(graph[operand].type);
       }
     }
     load.depth = std::max(load.depth, depth[id]);
+    load.links = std::max(load.links, links[id]);
     load.live_bytes = std::max(load.live_bytes, live);
   }
 }

@@ -14,6 +14,7 @@ struct Workload {
   double float64_operations = 0;  ///< Those of them that are on 64-bit values.
   int products = 0;               ///< Those that multiply.
   double depth = 0;               ///< The longest chain of them.
+  int links = 0;                  ///< The same, with each operation as one.
   int live_bytes = 0;             ///< The most that is held between two operations.
   int rows_read = 0;              ///< Different rows of delay lines.
   int rows_beside = 0;            ///< Those of them that lie at other positions on Y.

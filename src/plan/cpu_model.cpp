@@ -158,8 +158,9 @@ class CpuModel : public Model {
     const double work = interior_.operations + interior_.shifts;
     // AVX2 pays two shuffles for each tap across a block's end, which costs more than spilling its few registers.
     if (hardware_.isa == Isa::avx2) {
-      const int cells = work > 400 ? 1 : work > 120 ? 2 : carried == 1 && interior_.rows_read > 2 ? 4 : 8;
-      return {cells, interior_.depth > 16 && work <= 120 ? 4 : 1};
+      const bool chained = interior_.links > 14 && work <= 140;
+      const bool crowded = chained || work > 60 || (carried == 1 && interior_.rows_read > 2);
+      return {work > 400 ? 1 : work > 140 ? 2 : crowded ? 4 : 8, chained ? 4 : 1};
     }
     const bool light = carried == 1 && interior_.rows_read <= 2 && work <= 60;
     const int most = work > 400 ? 1 : work > 120 || interior_.rows_read >= 16 ? 2 : light ? 8 : 4;

@@ -82,8 +82,8 @@ class GpuModel : public Model {
       for (const int value : values) others.emplace_back(schedule).*setting = value;
     };
     vary(&Schedule::unroll, {1, 2, 3, 4});
-    if (hardware_.threads.fetches_ahead) vary(&Schedule::prefetch, {1, 2, 3, 5, 7});
-    vary(&Schedule::variants, {2, 3});
+    if (fetches_ahead_) vary(&Schedule::prefetch, {1, 2, 3, 5, 7});
+    if (granule_ > 1) vary(&Schedule::variants, {2, 3});
     std::erase_if(others, [&](const Schedule& other) { return shared_bytes(other) > hardware_.threads.shared_bytes; });
     return others;
   }
@@ -139,14 +139,14 @@ class GpuModel : public Model {
         overlap(Y, schedule.depth, 1) + schedule.rows > schedule.height)
       return;
     // A product's arithmetic is all that counts, so more steps or cells would only take registers.
-    if (pass_.looped > 0 && schedule.depth * schedule.cells * schedule.rows > granule_) return;
+    if (pass_.looped > 0 && schedule.depth * schedule.cells * schedule.rows > 1) return;
     if (emit::gpu_argument_bytes(pass_, schedule.depth) > emit::gpu_most_argument_bytes) return;
     if (schedule.threads() > hardware_.threads.most || schedule.width / schedule.cells > warp_ ||
         schedule.threads() < warp_)
       return;
     const int fewest = schedule.threads() == warp_ ? 8 : 1;
     const std::int64_t room = std::min(hardware_.cache_bytes[1] / fewest, hardware_.threads.shared_bytes);
-    if (hardware_.threads.fetches_ahead) schedule.prefetch = pass_.rank == 3 && count(pass_.channels) > 1 ? 2 : 3;
+    if (fetches_ahead_) schedule.prefetch = pass_.rank == 3 && count(pass_.channels) > 1 ? 2 : 3;
     while (schedule.prefetch > 0 && shared_bytes(schedule) > room) --schedule.prefetch;
     const std::int64_t shared = shared_bytes(schedule);
     if (shared > hardware_.threads.shared_bytes) return;
@@ -190,6 +190,7 @@ class GpuModel : public Model {
 
   int warp_ = hardware_.threads.lanes;
   int granule_;
+  bool fetches_ahead_ = hardware_.threads.fetches_ahead && granule_ > 1;  ///< The inbox holds whole packs.
   lower::Workload sides_;
 };
 

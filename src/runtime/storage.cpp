@@ -265,6 +265,15 @@ void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sourc
   }
 }
 
+/// Only the first zeros cross the link. The device doubles them.
+void Storage::clear(Slab& slab, Range wanted) const {
+  for (std::int64_t done = 0, some = 0; done < wanted.size(); done += some) {
+    some = std::min({wanted.size() - done, done > 0 ? done : ceil_div(1 << 20, row_bytes_), rows()});
+    copy_now(*slab.device, copy(done > 0 ? Way::within : Way::to_device, at(slab, wanted.lo + done),
+                                done > 0 ? at(slab, wanted.lo) : dense(host_.get()), some));
+  }
+}
+
 /// The host's memory is slow when it is first written. For a member with a small share that would take longer than its
 /// first rounds, and the balancer would misjudge it.
 void Storage::touch(Slab& slab, Range wanted) const {
@@ -313,7 +322,8 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
       const auto kept = std::find_if(slabs_.begin(), slabs_.end(), suits);
       Slab slab = kept != slabs_.end() ? *kept : new_slab(need, needs.size() == 1);
       if (slab.front == host_ && host_valid_) slab.valid = {0, rows()};
-      for (const Range some : plan::missing(need.read, slab.valid)) fill(slab, some, sources);
+      for (const Range some : plan::missing(need.read, slab.valid))
+        is_blank() && !need.device->hardware().host_memory ? clear(slab, some) : fill(slab, some, sources);
       slab.valid = (slab.valid & need.read).empty() ? need.read : slab.valid | need.read;
       if (need.back && !slab.back) slab.back = allocate(*need.device, bytes_of(slab));
       if (need.device->hardware().pools) adopt(slab, *need.device);

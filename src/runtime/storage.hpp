@@ -75,6 +75,8 @@ class Storage {
   std::byte* at_home() const { return host_valid_ ? host_.get() : nullptr; }
   /// Whether no run has used it since the caller made, read or wrote it.
   bool last_used_by_host() const { return borrowed() || last_used_by_host_; }
+  /// Whether it still has the zeros that it was made with.
+  bool is_blank() const { return in_memory() && host_valid_ && !host_touched_ && !spread_; }
   void set_last_used_by_host(bool used) { last_used_by_host_ = used; }
   bool overlaps(const Storage& other) const;
 
@@ -189,6 +191,7 @@ class Storage {
   bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }
   void touch(Slab& slab, Range wanted) const;
   void fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sources) const;
+  void clear(Slab& slab, Range wanted) const;
 
   Type type_;
   Shape shape_;

@@ -155,7 +155,7 @@ TEST_P(Maps, ReduceAllPairsAlongRows) {
     const auto [values, indices] = pairs.least(3);
     return std::tuple(pairs.sum(), SideBySide{values}, SideBySide{indices});
   });
-  for (const auto [n, m, d] : {std::array<std::int64_t, 3>{1, 2, 5}, {150, 29, 5}, {41, 50, 37}}) {
+  for (const auto [n, m, d] : {std::array<std::int64_t, 3>{1, 2, 5}, {150, 29, 5}, {141, 150, 37}}) {
     Array<float> a = drawn<float>({n, d}), b = drawn<float>({m, d});
     // Ties go to the first.
     std::copy_n(b.read().begin(), d, b.write().begin() + d);

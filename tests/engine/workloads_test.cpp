@@ -34,6 +34,7 @@ std::vector<std::byte> all_results(Team& team, int n) {
   keep(matmul(team, x, noise({5, 70})).arrays[0]);
   keep(matmul(team, noise({3, 5}), noise({5, 70})).arrays[0]);
   keep(knn(team, noise({400, 5}), x, 2).indices);
+  if (n > 1) keep(knn(team, noise({300, 35}), noise({n, 35}), 1).distances);
   if (n > 1) keep(knn(team, noise({2600, 2}), {}, 1).indices);
   const int nodes = n > 1 ? 2100 : n;
   keep(pagerank(team, hub_graph(nodes, false), {.max_iter = 3, .tol = 0}).x);

@@ -14,16 +14,22 @@ CopySide side(const std::byte* address, bool on_host, std::int64_t stride) {
           .pitch = static_cast<std::size_t>(stride)};
 }
 
-/// The halves of a copy that goes through a buffer.
-Copy into(std::byte* buffer, Copy copy) {
-  copy.to = buffer;
-  copy.to_stride = copy.row_bytes;
-  return copy;
+/// The link is slow to start a row, so short ones cross it together, with their padding.
+bool has_short_rows(const Copy& copy) {
+  const std::int64_t stride = copy.way == Copy::Way::to_device ? copy.to_stride : copy.from_stride;
+  return copy.rows > 64 && stride > copy.row_bytes && stride < copy.row_bytes + 32 &&
+         stride <= std::min<std::int64_t>(4 * copy.row_bytes, 1024);
 }
-Copy out_of(const std::byte* buffer, Copy copy) {
-  copy.from = buffer;
-  copy.from_stride = copy.row_bytes;
-  return copy;
+
+/// The two halves of a copy that goes through a buffer.
+std::pair<Copy, Copy> halves(const Copy& copy, std::byte* buffer) {
+  const bool up = copy.way == Copy::Way::to_device, padded = has_short_rows(copy);
+  Copy in = copy, out = copy;
+  in.to = buffer, out.from = buffer;
+  in.to_stride = out.from_stride = !padded ? copy.row_bytes : up ? copy.to_stride : copy.from_stride;
+  Copy& crossing = up ? out : in;
+  if (padded) crossing = {copy.way, crossing.to, crossing.from, (copy.rows - 1) * in.to_stride + copy.row_bytes};
+  return {in, out};
 }
 
 }  // namespace
@@ -31,10 +37,12 @@ Copy out_of(const std::byte* buffer, Copy copy) {
 void Link::copy(Queue queue, const Copy& copy) {
   const bool up = copy.way == Copy::Way::to_device;
   const std::int64_t bytes = copy.rows * copy.row_bytes;
-  if (copy.way == Copy::Way::within || bytes < least_relayed_bytes ||
-      context_->is_pinned(up ? copy.from : copy.to, bytes))
+  const bool padded = copy.way != Copy::Way::within && has_short_rows(copy);
+  if (!padded && (copy.way == Copy::Way::within || bytes < least_relayed_bytes ||
+                  context_->is_pinned(up ? copy.from : copy.to, bytes)))
     return enqueue(queue, copy);
-  const Slices slices(copy, std::clamp(bytes / 4, least_relayed_bytes, buffer_bytes));
+  // With its padding a row is at most four times as long.
+  const Slices slices(copy, std::clamp(bytes / 4, least_relayed_bytes, buffer_bytes / (padded ? 4 : 1)));
   up ? upload(queue, slices) : download(queue, slices);
 }
 
@@ -76,8 +84,9 @@ void Link::upload(Queue queue, const Slices& slices) {
   const std::lock_guard lock(up_.turn);
   for (std::int64_t i = 0; i < slices.size(); ++i) {
     Buffer& buffer = up_.buffers[0];
-    copy_on_host(copiers_, into(take(buffer), slices[i]));
-    enqueue(queue, out_of(buffer.memory.get(), slices[i]));
+    const auto [in, out] = halves(slices[i], take(buffer));
+    copy_on_host(copiers_, in);
+    enqueue(queue, out);
     buffer.free_after = context_->record(queue);
     std::swap(up_.buffers[0], up_.buffers[1]);
   }
@@ -88,10 +97,10 @@ void Link::download(Queue queue, const Slices& slices) {
   for (std::int64_t i = 0; i <= slices.size(); ++i) {
     auto& [next, previous] = down_.buffers;
     if (i < slices.size()) {
-      enqueue(queue, into(take(next), slices[i]));
+      enqueue(queue, halves(slices[i], take(next)).first);
       next.free_after = context_->record(queue);
     }
-    if (i > 0) copy_on_host(copiers_, out_of(take(previous), slices[i - 1]));
+    if (i > 0) copy_on_host(copiers_, halves(slices[i - 1], take(previous)).second);
     std::swap(next, previous);
   }
 }

@@ -34,12 +34,6 @@ std::map<int, int> held_columns(const lower::Pass& pass) {
 
 GpuMapShape::GpuMapShape(const lower::Pass& pass, const lower::Schedule& schedule) {
   const ir::Routine& routine = *pass.routine;
-  if (const auto operands = square_operands(pass); operands && schedule.threads() == 256) {
-    const int size = size_of(routine.graph[operands->front()].type);
-    patch = tile = 32 / size, square = 16 * patch;
-    shared_bytes = 4 * square_depth_bytes * (square + 4);
-    return;
-  }
   int words = 0;
   bool tiled = false, ragged = false;
   for (const auto [l, loop] : std::views::enumerate(routine.loops)) {
@@ -50,9 +44,17 @@ GpuMapShape::GpuMapShape(const lower::Pass& pass, const lower::Schedule& schedul
   }
   const std::map<int, int> held = held_columns(pass);
   for (const auto& [field, columns] : held) words += columns * size_of(pass.channels[field].type) / 4;
+  if (const auto pairs = Square::of(pass); pairs && schedule.threads() == 256) {
+    tile = 32 / size_of(routine.graph[pairs->operands[0]].type), square = 16 * tile;
+    patch = pairs->stored ? tile : 1, resident = words > 24 ? 1 : 2;
+    shared_bytes = 4 * square_depth_bytes * (square + 4);
+    return;
+  }
   constexpr int spare_registers = 168, few_nodes = 100;
   tile = !tiled ? 1 : held.empty() ? 16 : 4;
-  patch = routine.loops.empty() ? (routine.graph.size() < few_nodes ? 8 : 2)
+  patch = routine.loops.empty() ? (routine.graph.size() < few_nodes / 10 ? 16
+                                   : routine.graph.size() < few_nodes    ? 8
+                                                                         : 2)
           : ragged || !tiled    ? 1
           : held.empty()        ? 2
                                 : 4;
@@ -61,14 +63,20 @@ GpuMapShape::GpuMapShape(const lower::Pass& pass, const lower::Schedule& schedul
     using ir::ScanTree;
     const Type type = routine.graph[scan->values[0]].type;
     patch = std::min(patch, 4);
+    // Its phases do not overlap, so other blocks must keep the memory busy.
+    if (routine.loops.empty() && routine.graph.size() < few_nodes / 4) resident = 6;
     shared_bytes =
         (ScanTree::runs * (ScanTree::run(type) + 2) + 2 * ScanTree::group) * size_of(type) + 8 * ScanTree::runs + 16;
   }
 }
 
 GpuMapShape::Grid GpuMapShape::grid(const lower::Pass& pass, int threads, std::int64_t items, std::int64_t columns,
-                                    int units) const {
-  if (square > 0) return {ceil_div(items, square) * ceil_div(columns, square), columns};
+                                    int units, int blocks_in_a_unit) const {
+  if (square > 0 && patch > 1) return {ceil_div(items, square) * ceil_div(columns, square), columns};
+  if (square > 0)
+    return {
+        std::min<std::int64_t>(ceil_div(items, square) * (pass.routine->dealt_loop() >= 0 ? columns : 1), units << 16),
+        1};
   if (const ir::Sink* scan = pass.routine->scan())
     return {ceil_div(items, ir::ScanTree::tile(pass.graph[scan->values[0]].type)), 1};
   const std::int64_t across = ceil_div(items, std::int64_t{32} * patch) * 32,
@@ -77,7 +85,9 @@ GpuMapShape::Grid GpuMapShape::grid(const lower::Pass& pass, int threads, std::i
   std::int64_t chunk = std::max<std::int64_t>(columns / std::max<std::int64_t>(enough / across, 1), 1);
   if (chunk > tile) chunk = round_up(chunk, tile);
   // Each block ends with atomics for its reductions.
-  const std::int64_t most = std::int64_t{units} * (pass.reductions() > 0 || threads == 1 ? 8 : 1 << 16);
+  const std::int64_t most = std::int64_t{units} * (threads == 1            ? 8
+                                                   : pass.reductions() > 0 ? std::max(blocks_in_a_unit, 4)
+                                                                           : 1 << 16);
   return {std::clamp<std::int64_t>(ceil_div(across * ceil_div(columns, chunk), threads), 1, most), chunk};
 }
 
@@ -89,7 +99,7 @@ GpuMapPrinter::GpuMapPrinter(const lower::Pass& pass, const lower::Schedule& sch
 std::string GpuMapPrinter::kernel() {
   text_.verbatim(fmt::format("{}#define PATCH {}\n#define BLOCK {}\n", gpu_interface, patch_, schedule_.threads()));
   lower::Schedule bounds = schedule_;
-  bounds.resident = shape_.square > 0 ? 2 : 1;
+  bounds.resident = shape_.resident;
   print_opening(text_, pass_, bounds);
   text_("const wide first_item = {}, end_item = {};", setting(MapUniforms::first), setting(MapUniforms::end));
   text_("GLOBAL u64* const counts = (GLOBAL u64*)given(accumulators) + {} * total_words;", pass_.reductions());
@@ -100,7 +110,8 @@ std::string GpuMapPrinter::kernel() {
     for (int c = count(pass_.scales); c < count(pass_.channels); ++c) text_.line(total(action, c, pass_.channels[c]));
   };
   each_total("start");
-  shape_.square > 0 ? print_square() : routine_.scan() != nullptr ? print_scan(*routine_.scan()) : print_apart();
+  if (square_) square_->stored ? print_stored_square() : print_folded_squares();
+  if (!square_) routine_.scan() != nullptr ? print_scan(*routine_.scan()) : print_apart();
   each_total("finish");
   text_.line("if (fault) max_at((GLOBAL u32*)counts, (u32)fault);");
   text_.line("}");
@@ -213,6 +224,13 @@ void GpuMapPrinter::print_sink(const ir::Sink& sink) {
   const std::string column = sink.loop < 0 ? "0" : scalar(routine_.loops[sink.loop].counter);
   for (const auto [place, id] : std::views::enumerate(sink.values)) {
     const Names values = spread(id);
+    if (sink.kind == ir::Sink::Kind::reduction && sink.how == Reduction::Kind::sum &&
+        graph_[id].type == Type::float32 && patch_ >= 4) {
+      const Names some =
+          several(Type::float32, [&](int u) { return fmt::format("is_valid({}) ? {} : 0", u, values[u]); });
+      return text_("{{ const f32 some[PATCH] = {{{}}}; add_floats_to_sum(total{}, {}, some); }}", fmt::join(some, ", "),
+                   count(pass_.scales) + sink.slot, sink.slot);
+    }
     for (const auto [u, value] : std::views::enumerate(values)) {
       const std::string item = fmt::format("own + {}", 32 * u);
       const int channel = count(pass_.scales) + sink.slot;

@@ -5,7 +5,16 @@
 
 namespace inspan::emit {
 
-/// A map on a GPU. Each of its three schedules defines item_at(u) and is_valid(u), for a thread's patch.
+/// A tiled loop with only two gathers, which run along the own row and along the outer turn's row of a Whole array.
+struct Square {
+  static std::optional<Square> of(const lower::Pass& pass);
+
+  int outer, inner;
+  std::array<ir::Id, 2> operands;
+  bool stored;  ///< Whether the outer loop is that of the result's columns.
+};
+
+/// A map on a GPU. Each of its schedules defines item_at(u) and is_valid(u), for a thread's patch.
 class GpuMapPrinter : MapPrinter {
  public:
   GpuMapPrinter(const lower::Pass& pass, const lower::Schedule& schedule);
@@ -18,7 +27,11 @@ class GpuMapPrinter : MapPrinter {
   /// A block takes a tile of a scan, and its carry from the tiles before it.
   void print_scan(const ir::Sink& sink);
   /// See GpuMapShape::square.
-  void print_square();
+  void print_stored_square();
+  void print_folded_squares();
+  void define_square();
+  /// For the square at `top` and `left`, of rows below `end_item` and `columns`.
+  void print_square_sums(const std::vector<std::vector<Names>>& sums);
   void print_square_turn(const std::vector<std::vector<Names>>& sums);
 
   Names items(Type type) override;
@@ -26,11 +39,13 @@ class GpuMapPrinter : MapPrinter {
   std::string read_shared(Id gather) override;
   void print_sink(const ir::Sink& sink) override;
   void print_turns(int loop, const std::string& begin, const std::string& end, const Action& turn) override;
+  void print_tiles(int loop, int inner, const std::string& begin, const std::string& end, const Action& turn) override;
   std::string read(Id gather, const std::string& row, const std::string& column);
   void hold_own_rows();
 
   const lower::Schedule& schedule_;
   GpuMapShape shape_;
+  std::optional<Square> square_ = shape_.square > 0 ? Square::of(pass_) : std::nullopt;
   /// Four turns of a loop that are printed in a row, so that they share their loads along rows.
   struct Quad {
     Id counter = ir::none;
@@ -40,8 +55,6 @@ class GpuMapPrinter : MapPrinter {
   } quad_;
 };
 
-/// Of a tiled loop: its only two gathers, which run along the own row and along row `counter` of a Whole array.
-std::optional<std::array<ir::Id, 2>> square_operands(const lower::Pass& pass);
 /// The turns of the tiled loop that shared memory holds at once.
 inline constexpr int square_depth_bytes = 32;
 

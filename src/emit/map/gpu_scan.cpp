@@ -6,7 +6,8 @@ namespace inspan::emit {
 namespace {
 
 // A value is published as two words, each with the launch's tag, so no fence is needed. Tiles are taken by ticket, so
-// one waits only for those that have started. All threads add up the carry, as PoCL gets that loop wrong in one alone.
+// one waits only for those that have started. A whole warp adds up the carry, as PoCL gets that loop wrong in one
+// thread.
 constexpr std::string_view scan_opening = R"(#define padded(i) ((i) + (i) / RUN)
 #define each(i, n) for (int i = THREAD_X; i < n; i += BLOCK)
 #define publish(p, value) put_word(p, tag | (u32)raw(value)), put_word(p + 1, tag | (u64)raw(value) >> 32)
@@ -61,19 +62,19 @@ each(back, RUNS) {
 }
 sync_block();
 Carry carry = seen[RUNS - notes[1]];
-unroll(8) for (int back = RUNS - 1 - notes[1]; back >= 0; --back) carry = join_carries(carry, seen[back]);
+unroll(16) for (int back = BLOCK < 256 || THREAD_X < 32 ? RUNS - 1 - notes[1] : -1; back >= 0; --back)
+  carry = join_carries(carry, seen[back]);
 if (THREAD_X == 0) {
   const Carry carried = join_carries(carry, (Carry)groups[GROUP]);
   publish(state + 2, carried);
+  groups[GROUP + 1] = (Value)carry;
   if (tile_first + filled == end_item) counts[3] = raw(carried);
 }
-each(r, RUNS) {
-  const Value within_tile = join(groups[r / GROUP], runs[r]);
-  runs[r] = join((Value)carry, within_tile);
-}
+each(r, RUNS) runs[r] = join(groups[r / GROUP], runs[r]);
 sync_block();
+const Value before = groups[GROUP + 1];
 unroll(8) each(i, filled) {
-  const Value result = join(runs[i / RUN], cells[padded(i)]);
+  const Value before_run = join(before, runs[i / RUN]), result = join(before_run, cells[padded(i)]);
   store(tile_first + i, result);
 }
 sync_block();

@@ -36,11 +36,13 @@ struct GpuMapShape {
   /// If not 0, a block takes this many items and as many columns, and the rows of both pass through shared memory.
   int square = 0;
   int shared_bytes = 0;
+  int resident = 1;  ///< Blocks that must fit on a multiprocessor.
 
   struct Grid {
     std::int64_t blocks, chunk;  ///< The latter is a thread's columns.
   };
-  Grid grid(const lower::Pass& pass, int threads, std::int64_t items, std::int64_t columns, int units) const;
+  Grid grid(const lower::Pass& pass, int threads, std::int64_t items, std::int64_t columns, int units,
+            int blocks_in_a_unit) const;
 };
 
 /// A dialect must come before it.

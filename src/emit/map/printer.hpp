@@ -35,6 +35,7 @@ class MapPrinter {
   virtual void print_sink(const ir::Sink& sink) = 0;
   /// Prints `turn` once or more, in a loop that is not tiled.
   virtual void print_turns(int loop, const std::string& begin, const std::string& end, const Action& turn);
+  virtual void print_tiles(int loop, int inner, const std::string& begin, const std::string& end, const Action& turn);
   virtual std::string read_shared(Id gather);
 
   const Names& compute(Id root);
@@ -81,7 +82,6 @@ class MapPrinter {
   bool is_narrow_item(Id id) const;
   void print_loop(int number);
   void print_all_turns(int loop, const std::string& begin, const std::string& end, const Action& turn);
-  void print_tiles(int loop, int inner, const std::string& begin, const std::string& end, const Action& turn);
   /// `print` works on one lane. It may compute the `roots`, and take turns of that loop.
   void each_lane(const std::vector<Id>& roots, int loop, const Action& print);
   std::string lane_array(Type type, const Names& names);

@@ -20,7 +20,8 @@ bool is_from_host(const Job& job) {
   bool all_borrowed = true;
   for (int f = 0; f < count(job.fields); ++f) {
     const Storage& array = *job.fields[f];
-    if (array.at_home() == nullptr || (job.trace.fields[f].updated && !array.last_used_by_host())) return false;
+    if (array.at_home() == nullptr || (job.trace.fields[f].updated && (!array.last_used_by_host() || array.is_blank())))
+      return false;
     updates = updates || job.trace.fields[f].updated;
     all_borrowed = all_borrowed && array.borrowed();
   }

@@ -27,7 +27,7 @@ Kernel record_curvature(Form form) {
   const int y = form.rank - 2, x = form.rank - 1;
   Expr twist16 = first(u, x) * (form.rank == 2 ? twist(y, x) : twist(y, x) + twist(0, x));
   if (form.rank == 3) twist16 += first(u, y) * twist(0, y);
-  const Expr moved = fma(dt, fma(-0.5, twist16, along4) / gradient4, u);
+  const Expr moved = fma(dt * fma(-0.5, twist16, along4), 1.0 / gradient4, u);
   tracer.phase({space.if_inside(select(gradient4 < 4.0 * least_gradient, u, moved), u)});
   return tracer.finish();
 }

@@ -14,12 +14,6 @@ using namespace solvers;
 
 Tile whole(const Job& job) { return {job.wanted, job.wanted}; }
 
-std::vector<Survey> survey(const Job& job, const Image& image) {
-  Surveyor surveyor(job);
-  surveyor.add(image, whole(job));
-  return surveyor.channels();
-}
-
 std::vector<Survey> survey(const Team& team, const Job& job, const ImageStore& input, const Budget& budget) {
   Surveyor surveyor(job);
   tour(input, budget.survey_tiles(), budget.decoding_threads(), [&](ImageStore samples, const Tile& tile) {
@@ -108,7 +102,10 @@ Report denoise(Team& team, Image& image, const DenoiseOptions& options) {
   if (job.is_cropped()) return crop(team, job, image);
   const std::unique_ptr<Flow> flow = make_flow(job);
   if (job.mask) ImageStore(job.mask->store).load();
-  Denoiser denoiser(job, *flow, survey(job, image));
+  Surveyor surveyor(job);
+  surveyor.add(image, whole(job));
+  Denoiser denoiser(job, *flow, surveyor.channels());
+  denoiser.give(surveyor.take_scratch());
   Comparison comparison(job);
   run_in_place(team, job, denoiser, ImageStore::borrow(image), comparison);
   if (team.options().ranks.is_first()) comparison.write(denoiser);

@@ -110,7 +110,8 @@ void Denoiser::begin_task(ImageStore samples, bool in_place) {
 }
 
 void Denoiser::run(Team& team, const ImageStore& samples, const Tile& tile, const std::optional<Share>& share) {
-  patch_ ? patch_->move_to(samples, tile.outer.first) : void(patch_.emplace(job_, samples, tile.outer.first, share));
+  patch_ ? patch_->move_to(samples, tile.outer.first)
+         : void(patch_.emplace(job_, samples, tile.outer.first, share, std::move(spares_)));
   const Layer outer = layer_at(job_.info, tile.outer.first), inner = layer_at(job_.info, tile.inner.first);
   const ImageInfo kept{{}, tile.inner.shape, job_.info.axes};
   const double useful = static_cast<double>(cell_count(kept.grid())) / static_cast<double>(cell_count(patch_->shape()));

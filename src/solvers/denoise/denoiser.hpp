@@ -27,6 +27,8 @@ class Denoiser {
 
   /// Starts the checkpoint's task. If the job is resumed, an image in memory gets the layers that were finished.
   void begin_task(ImageStore samples, bool in_place);
+  /// An array of the tiles' shape that the first run may use.
+  void give(AnyArray spare) { spares_.push_back(std::move(spare)); }
   /// Denoises a tile's samples in place. All tiles have one shape.
   void run(Team& team, const ImageStore& samples, const Tile& tile, const std::optional<Share>& share = {});
   /// With the settings.
@@ -40,6 +42,7 @@ class Denoiser {
   const Job& job_;
   const Flow& flow_;
   std::vector<Settings> groups_;
+  std::vector<AnyArray> spares_;
   std::optional<Patch> patch_;
   bool keeps_layers_ = false;
   Report report_;

@@ -30,7 +30,7 @@ Kernel record_gradient(Form form, bool measures) {
   const Expr u = tracer.field(form.type, Boundary::clamp);
   const Expr dt = tracer.param(form.type), threshold = tracer.param(form.type);
   const Space space(tracer, form);
-  const Expr c = -std::numbers::log2e / threshold;
+  const Expr c = -std::numbers::log2e / abs(threshold);
   const Expr divergence = space.sum([&](int i) {
     const Expr d = space.over_spacing(space.ahead(u, i), i);
     std::optional<Expr> sideways16;

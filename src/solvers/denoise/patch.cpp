@@ -21,13 +21,14 @@ struct Patch::Rows {
   Region region{};  ///< In the store, if the image is a copy.
 };
 
-Patch::Patch(const Job& job, ImageStore samples, Shape origin, std::optional<Share> share)
+Patch::Patch(const Job& job, ImageStore samples, Shape origin, std::optional<Share> share, std::vector<AnyArray> spares)
     : job_(job),
       samples_(std::move(samples)),
       origin_(std::move(origin)),
       share_(std::move(share)),
       held_rows_(samples_.info().grid()[0]),
-      shape_(samples_.info().grid()) {
+      shape_(samples_.info().grid()),
+      arrays_(std::move(spares)) {
   if (share_) shape_[0] = share_->all_rows;
 }
 

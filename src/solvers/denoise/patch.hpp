@@ -36,7 +36,7 @@ struct Share {
 class Patch {
  public:
   /// The samples are those of the job's image from `origin` on, or a share of those.
-  Patch(const Job& job, ImageStore samples, Shape origin, std::optional<Share> share);
+  Patch(const Job& job, ImageStore samples, Shape origin, std::optional<Share> share, std::vector<AnyArray> spares);
   /// Goes on to other samples of the same shape, and keeps its arrays for them.
   void move_to(ImageStore samples, Shape origin);
   /// A frame and the first channel, counted within the samples.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "solvers/denoise/job.hpp"
 #include "solvers/denoise/spectrum.hpp"
@@ -18,6 +19,8 @@ class Surveyor {
   void add(const Image& samples, const Tile& tile);
   /// For each channel but alpha: the range of all frames, and the noise of the median frame among those that have any.
   std::vector<Survey> channels() const;
+  /// The array that it worked in, which takes less time to fill than a new one.
+  AnyArray take_scratch() { return *std::exchange(cells_, {}); }
 
  private:
   struct Progress {

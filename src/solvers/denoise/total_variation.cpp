@@ -19,19 +19,20 @@ Expr divergence(const Space& space, const std::vector<Expr>& p) {
   return space.sum([&](int i) { return space.over_spacing(net(p[i], i), i); });
 }
 
-/// Chambolle (2004): p' = (p - tau grad u) / (1 + (tau / w) |grad u|), and u' = f - div p'.
+/// Chambolle (2004): u = f - div p, and then p' = (p - tau grad u) / (1 + (tau / w) |grad u|).
 Kernel record_chambolle(Form form) {
   Tracer tracer;
   const Expr u = tracer.field(form.type, Boundary::clamp);
   std::vector<Expr> p = declare_dual(tracer, form);
   const Expr f = tracer.field(form.type, Boundary::clamp), w = tracer.param(form.type);
   const Space space(tracer, form);
+  tracer.phase({f - divergence(space, p)});
   const Expr tau = 0.5 / space.sum([&](int i) { return space.over_area(cast(1.0, form.type), i); });
   const auto gradient = [&](int i) { return space.over_spacing(space.ahead(u, i), i); };
   const Expr length = sqrt(space.sum([&](int i) { return square(gradient(i)); }));
   const Expr shrink = 1.0 / fma(tau / w, length, 1.0);
   for (int i = 0; i < form.rank; ++i) p[i] = fma(-tau, gradient(i), p[i]) * shrink;
-  p.insert(p.begin(), f - divergence(space, p));
+  p.insert(p.begin(), u);
   tracer.phase(p);
   return tracer.finish();
 }
@@ -77,28 +78,28 @@ class TotalVariation final : public Flow {
   Parameters describe(const Settings& settings) const override {
     return {{"weight", settings.strength}, {chambolle_ ? "steps" : "iterations", settings.steps}};
   }
-  bool changes(const Settings& settings) const override { return settings.strength > 0 && updates(settings) > 0; }
+  /// The first of Chambolle's passes gives the input.
+  bool changes(const Settings& settings) const override {
+    return settings.strength > 0 && settings.steps > (chambolle_ ? 1 : 0);
+  }
   int grids() const override { return 2 * (job_.rank() + (chambolle_ ? 1 : 2)) + 1; }
   std::vector<std::pair<std::string, Kernel>> kernels() const override { return {{"tv", kernel_}}; }
 
   Report run(Team& team, Patch& patch, const Settings& settings) const override {
     const Units units = Units::of(settings.survey);
     const double weight = std::clamp(settings.strength / job_.slope() * units.scale, 0x1p-20, 0x1p50);
-    const AnyArray u = patch.load(units);
+    const AnyArray u = chambolle_ ? patch.zeros() : patch.load(units);
     std::vector<Argument> arguments{u};
     if (!chambolle_) arguments.emplace_back(patch.load(units));
     for (int axis = 0; axis < job_.rank(); ++axis) arguments.emplace_back(patch.zeros());
     arguments.insert(arguments.end(), {patch.load(units), weight});
     if (!chambolle_) add_tables(arguments, settings.steps, weight);
-    const Report report = iterate(team, kernel_, updates(settings), patch.arguments(arguments));
+    const Report report = iterate(team, kernel_, settings.steps, patch.arguments(arguments));
     patch.store(u, units);
     return report;
   }
 
  private:
-  /// The first of Chambolle's passes gives the input.
-  std::int64_t updates(const Settings& settings) const { return settings.steps - (chambolle_ ? 1 : 0); }
-
   void add_tables(std::vector<Argument>& arguments, std::int64_t steps, double weight) const {
     constexpr double convexity = 0.35;
     require_memory(48.0 * static_cast<double>(steps), "the table of the iterations");

@@ -98,7 +98,7 @@ class Search {
     const std::int64_t rows = std::max<std::int64_t>(n_, 1),
                        cached = std::min(points_.size() >> 19, (1 << 22) / (rows * count_));
     const std::int64_t parts = std::clamp<std::int64_t>(std::max(2 * run_.team.width() / rows, cached), 1,
-                                                        m_ / (std::int64_t{128} * count_) + 1);
+                                                        m_ / (std::int64_t{32} * count_) + 1);
     for (std::int64_t done = 0; done < needed_; done += count_) {
       const std::vector<AnyArray> found =
           run_(recorded_once<record_nearest<T>>(count_, done > 0), {queries_, points_, last_, last_index_, parts})

@@ -1,5 +1,6 @@
 // rank <- alpha (what comes along the edges + what the nodes with no way out have, spread) + (1 - alpha) spread
 #include <cmath>
+#include <future>
 #include <numeric>
 #include <ranges>
 
@@ -37,21 +38,59 @@ Kernel record_ranking(Entries entries, bool personal) {
   });
 }
 
-/// The same entries in more rows, and a matrix whose entries stand for those rows.
-std::pair<SparseMatrix, SparseMatrix> cut_rows(const SparseMatrix& matrix) {
-  std::vector<std::int64_t> starts;
-  Array<std::int64_t> first_pieces({matrix.rows() + 1});
-  for (const auto [row, next] :
-       std::views::zip(matrix.indptr.read() | std::views::pairwise, first_pieces.write().subspan(1))) {
-    for (auto [entry, end] = std::pair(get<0>(row), get<1>(row)); entry < end; entry += longest_row)
-      starts.push_back(entry);
-    next = std::ssize(starts);
+/// From the weight that leaves each node: its rank, its share, the rank of a unit of weight, and what has no way out.
+template <class T>
+Kernel record_start() {
+  return map([](const Field<T>& leaving) {
+    const Expr rank = 1.0 / cast<double>(extent(0)), per_weight = select(leaving > 0, 1.0 / cast<double>(leaving), 0);
+    return std::tuple(rank, rank * per_weight, per_weight, sum(select(per_weight == 0, rank, 0)));
+  });
+}
+
+Kernel record_weights() {
+  return map([](const Field<double>& weight) { return std::tuple(min(weight), max(weight)); });
+}
+
+Kernel record_degrees() {
+  return map(
+      [](const Field<int>& from, const Param<std::int64_t>& nodes) { return reduce_by_key(from, nodes, sum(1)); });
+}
+
+/// `turned` says that a row has the edges that come to a node.
+Report start(Workload& run, const SparseMatrix& edges, Entries entries, bool turned) {
+  if (turned && entries == Entries::alike) {
+    return run(recorded_once<record_start<std::int64_t>>(),
+               {run(recorded_once<record_degrees>(), {edges.indices, edges.rows()}).arrays[0]});
   }
-  const Array<double> sums({std::ssize(starts)});
-  starts.push_back(matrix.indices.size());
-  Array<std::int64_t> offsets({std::ssize(starts)});
-  std::ranges::copy(starts, offsets.write().begin());
-  return {{offsets, matrix.indices, matrix.data, matrix.columns}, {first_pieces, Array<int>(sums.shape()), sums}};
+  Array<double> all({edges.rows()});
+  const std::span leaving = all.write();
+  const std::span weights = Array<double>(edges.data).read();
+  const std::span offsets = edges.indptr.read();
+  const std::span ends = edges.indices.read();
+  for (std::int64_t row = 0; row < edges.rows(); ++row) {
+    for (std::int64_t entry = offsets[row]; entry < offsets[row + 1] && entries == Entries::weighted; ++entry)
+      leaving[turned ? ends[entry] : row] += weights[entry];
+    if (entries == Entries::alike) leaving[row] = static_cast<double>(offsets[row + 1] - offsets[row]);
+  }
+  return run(recorded_once<record_start<double>>(), {all});
+}
+
+/// If any row is long: where the pieces start among the entries, and a matrix whose entries stand for the pieces.
+std::optional<std::pair<Array<std::int64_t>, SparseMatrix>> cut_rows(std::span<const std::int64_t> rows) {
+  const auto is_long = [](const auto& row) { return get<1>(row) - get<0>(row) > 8 * longest_row; };
+  if (std::ranges::none_of(rows | std::views::pairwise, is_long)) return {};
+  Array<std::int64_t> first_pieces({std::ssize(rows)});
+  const std::span firsts = first_pieces.write();
+  for (std::int64_t row = 0, pieces = 0; row + 1 < std::ssize(rows); firsts[++row] = pieces)
+    pieces += (rows[row + 1] - rows[row] + longest_row - 1) / longest_row;
+  Array<std::int64_t> offsets({firsts.back() + 1});
+  auto next = offsets.write().begin();
+  for (const auto [first, end] : rows | std::views::pairwise) {
+    for (std::int64_t entry = first; entry < end; entry += longest_row) *next++ = entry;
+  }
+  *next = rows.back();
+  const Array<double> sums({firsts.back()});
+  return std::pair(offsets, SparseMatrix{first_pieces, Array<int>(sums.shape()), sums});
 }
 
 }  // namespace
@@ -66,24 +105,17 @@ Solved pagerank(Team& team, const SparseMatrix& graph, const PageRankOptions& op
   run.require_tolerance("tol", options.tol);
   if (edges.data.type() != Type::float64)
     edges.data = array_of(Type::float64, edges.data.shape(), doubles_of(edges.data));
-  const std::span weights = Array<double>(edges.data).read();
-  const auto [least, most] = weights.empty() ? std::ranges::minmax_result{1.0, 1.0} : std::ranges::minmax(weights);
-  run.require(least >= 0, "an edge weighs {}; none may be negative", least);
-  const Entries entries = least == most && most > 0 ? Entries::alike : Entries::weighted;
+  const std::vector<double> weights = run(recorded_once<record_weights>(), {edges.data}).reductions;
+  run.require(weights[0] >= 0, "an edge weighs {}; none may be negative", weights[0]);
+  const Entries entries = weights[0] == weights[1] && weights[0] > 0 ? Entries::alike : Entries::weighted;
 
-  Array<double> rank({n}), per_weight({n}), shares({n}), next_shares({n}), landing({n});
-  const std::span leaving = per_weight.write();
-  const std::span offsets = edges.indptr.read();
-  const std::span ends = edges.indices.read();
-  for (std::int64_t row = 0; row < n; ++row) {
-    for (std::int64_t entry = offsets[row]; entry < offsets[row + 1]; ++entry)
-      leaving[options.transposed ? ends[entry] : row] += entries == Entries::alike ? 1 : weights[entry];
-  }
-  double stranded = 0, landings = static_cast<double>(n);
-  for (const auto [own, share, weight] : std::views::zip(rank.write(), shares.write(), leaving)) {
-    own = 1 / static_cast<double>(n), weight = weight > 0 ? 1 / weight : 0, share = own * weight;
-    stranded += weight == 0 ? own : 0;
-  }
+  const SparseMatrix given =
+      std::exchange(edges, options.transposed ? edges : edges.transposed(entries == Entries::weighted));
+  auto cutting = std::async(n > 100'000 ? std::launch::async : std::launch::deferred, cut_rows, edges.indptr.read());
+  const Report first = start(run, given, entries, options.transposed);
+  const Array<double> rank(first.arrays[0]), per_weight(first.arrays[2]);
+  Array<double> shares(first.arrays[1]), next_shares({n}), landing({n});
+  double stranded = first.reductions[0], landings = static_cast<double>(n);
   if (options.personalization) {
     run.require_shape("personalization", *options.personalization, Type::float64, {n});
     landing = Array<double>(run.finite("personalization", *options.personalization));
@@ -91,14 +123,12 @@ Solved pagerank(Team& team, const SparseMatrix& graph, const PageRankOptions& op
     run.require(n == 0 || (std::ranges::min(landing.read()) >= 0 && landings > 0),
                 "personalization must have a positive value, and no negative one");
   }
-  if (!options.transposed) edges = edges.transposed(entries == Entries::weighted);
-  const auto is_long = [](const auto& row) { return get<1>(row) - get<0>(row) > 8 * longest_row; };
-  const auto cut = std::ranges::any_of(edges.indptr.read() | std::views::pairwise, is_long)
-                       ? std::optional(cut_rows(edges))
-                       : std::nullopt;
+  const auto cut = cutting.get();
 
   for (std::int64_t iterations = 1;; ++iterations) {
-    if (cut) run(recorded_once<record_pieces>(entries), {cut->first, shares}, {cut->second.data});
+    if (cut)
+      run(recorded_once<record_pieces>(entries), {SparseMatrix{cut->first, edges.indices, edges.data, n}, shares},
+          {cut->second.data});
     const std::vector<double> found =
         run(recorded_once<record_ranking>(cut ? Entries::pieces : entries, options.personalization.has_value()),
             {cut ? cut->second : edges, shares, rank, per_weight, landing, options.alpha,

@@ -1,6 +1,8 @@
 #include "inspan/sparse.hpp"
 
+#include <atomic>
 #include <numeric>
+#include <ranges>
 
 #include "inspan/parallel.hpp"
 #include "solvers/common.hpp"
@@ -17,8 +19,13 @@ void SparseMatrix::check(std::string_view what) const {
   if (offsets.front() != 0 || offsets.back() != indices.size() || !std::ranges::is_sorted(offsets))
     refuse(fmt::format("has an indptr that does not rise from 0 to its {} entries", indices.size()));
   const std::span places = indices.read();
-  std::uint32_t outside = 0;
-  for (const std::int32_t place : places) outside |= place | (static_cast<std::uint32_t>(columns) - 1 - place);
+  const auto pieces = places | std::views::chunk(1 << 20);
+  std::atomic<std::uint32_t> outside = 0;
+  in_parallel(std::ssize(pieces), [&, last = static_cast<std::uint32_t>(columns) - 1](std::int64_t piece) {
+    std::uint32_t signs = 0;
+    for (const std::int32_t place : pieces[piece]) signs |= place | (last - place);
+    outside |= signs;
+  });
   if (outside >> 31 == 0) return;
   const auto bad = std::ranges::find_if(places, [&](std::int32_t place) { return place < 0 || place >= columns; });
   refuse(fmt::format("has the index {} in row {}, but has {} columns", *bad,

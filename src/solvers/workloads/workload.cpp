@@ -8,8 +8,10 @@ namespace {
 
 /// It is NaN if any value is not finite.
 template <class T>
-Kernel record_largest(int rank) {
-  if (rank == 1) return map([](const Field<T>& x) { return max(abs(x) + 0 * x); });
+Kernel record_largest(int rank, bool few_rows) {
+  const auto of = [](const Expr& x) { return max(abs(x) + 0 * x); };
+  if (rank == 1) return map([=](const Field<T>& x) { return of(x); });
+  if (few_rows) return map([=](const Row<T>& x) { return of(x[column(x.size())]); });
   return map([](const Row<T>& x) {
     const Values found = loop(0, x.size(), Values{0, 0}, [&](const Expr& k, const Values& so_far) {
       return Values{max(so_far[0], abs(x[k])), so_far[1] + 0 * x[k]};
@@ -72,8 +74,9 @@ double Workload::largest(std::string_view what, const AnyArray& array) {
   require(is_float(array.type()), "{} holds {}; give float32 or float64", what, name_of(array.type()));
   const auto rank = static_cast<int>(array.shape().size());
   require(rank <= 2, "{} has {} axes", what, rank);
-  const Kernel& kernel =
-      in_type(array.type(), [&]<class T>(T) -> const Kernel& { return recorded_once<record_largest<T>>(rank); });
+  const bool few_rows = rank == 2 && array.shape()[1] > 256 && array.shape()[0] < team.width() / 4;
+  const Kernel& kernel = in_type(
+      array.type(), [&]<class T>(T) -> const Kernel& { return recorded_once<record_largest<T>>(rank, few_rows); });
   return (*this)(kernel, {array}).reductions[0];
 }
 

@@ -61,6 +61,13 @@ Kernel record_step(Type type, Design design) {
   return tracer.finish();
 }
 
+Kernel record_copy(Type type, int fields) {
+  Tracer tracer;
+  const Values all = several(2 * fields, [&](int /*field*/) { return tracer.field(type, Boundary::clamp); });
+  tracer.phase({all.begin() + fields, all.end()});
+  return tracer.finish();
+}
+
 Kernel record_calming(Type type, int rank) {
   Tracer tracer;
   const auto field = [&](int /*phase*/) { return tracer.field(type, Boundary::clamp); };
@@ -91,6 +98,7 @@ Kernel record_extension(Type type, int rank, int axes) {
 }  // namespace
 
 const Kernel& step_kernel(Type type, const Design& design) { return recorded_once<record_step>(type, design); }
+const Kernel& copy_kernel(Type type, int fields) { return recorded_once<record_copy>(type, fields); }
 const Kernel& calming_kernel(Type type, int rank) { return recorded_once<record_calming>(type, rank); }
 const Kernel& extension_kernel(Type type, int rank, int axes) {
   return recorded_once<record_extension>(type, rank, axes);

@@ -9,6 +9,9 @@ namespace inspan::solvers::learned {
 /// Weights::tables.
 const Kernel& step_kernel(Type type, const Design& design);
 
+/// Starts the result as the input, where that lies. It takes so many phases of each.
+const Kernel& copy_kernel(Type type, int fields);
+
 /// Gives each unknown cell the mean of its known neighbours, if it has any. Its arguments are the grid, and 1 or 0 for
 /// each cell. It works along the last `axes` axes.
 const Kernel& extension_kernel(Type type, int rank, int axes);

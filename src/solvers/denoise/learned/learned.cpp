@@ -185,16 +185,19 @@ class Learned final : public Flow {
         return std::span(phases).subspan(std::size_t{1} * c * design.corners(), design.corners());
       };
       const int inputs = count + design.hidden;
+      const auto with_input = [&](int c) {
+        return std::vector<Argument>(std::from_range,
+                                     std::array{of_colour(c), of_colour(inputs + c)} | std::views::join);
+      };
       for (int c = 0; c < count; ++c) {
-        for (const int place : {c, inputs + c}) lattice.split(cells(c), stabilisers[c], of_colour(place));
+        lattice.split(cells(c), stabilisers[c], of_colour(inputs + c));
+        team.run(copy_kernel(job_.form.type, design.corners()), {}, with_input(c));
       }
       for (int p = count * design.corners(); p < design.phases() && slice > 0; ++p)
         arguments[p] = AnyArray(job_.form.type, lattice.cells());
       report += team.run(step_kernel(job_.form.type, design), {.steps = design.steps}, arguments);
       for (int c = 0; c < count; ++c) {
-        std::vector<Argument> both(std::from_range, of_colour(c));
-        both.append_range(of_colour(inputs + c));
-        team.run(calming_kernel(job_.form.type, design.rank), {}, both);
+        team.run(calming_kernel(job_.form.type, design.rank), {}, with_input(c));
         lattice.join(of_colour(c), stabilisers[c], cells(c));
       }
     }

@@ -47,21 +47,19 @@ Lattice::Lattice(const Shape& pixels, const Shape& origin) {
 }
 
 template <class Visit>
-void Lattice::for_each(Visit visit) const {
+void Lattice::for_each_line(Visit visit) const {
   const std::int64_t width = cells_.back(), height = cells_[cells_.size() - 2], lines = cell_count(cells_) / width;
   const std::int64_t batch = std::max<std::int64_t>((1 << 15) / width, 1);
   in_parallel((lines + batch - 1) / batch, [&](std::int64_t number) {
     for (std::int64_t line = number * batch; line < std::min(lines, (number + 1) * batch); ++line) {
-      for (int phase = 0; phase < 1 << cells_.size(); ++phase) {
+      for (int phase = 0; phase < 1 << cells_.size(); phase += 2) {
         const std::int64_t z = 2 * (line / height) + phase / 4 - skipped_[0],
                            y = 2 * (line % height) + phase / 2 % 2 - skipped_[1];
         const auto within = [&](std::int64_t at, int axis) {
           return std::clamp<std::int64_t>(at, 0, pixels_[axis] - 1);
         };
-        const std::int64_t row = (within(z, 0) * pixels_[1] + within(y, 1)) * pixels_[2];
-        const bool own_row = z == within(z, 0) && y == within(y, 1);
-        for (std::int64_t cell = 0, x = phase % 2 - skipped_[2]; cell < width; ++cell, x += 2)
-          visit(phase, line * width + cell, row + within(x, 2), own_row && x == within(x, 2));
+        visit(phase, line * width, (within(z, 0) * pixels_[1] + within(y, 1)) * pixels_[2],
+              z == within(z, 0) && y == within(y, 1));
       }
     }
   });
@@ -71,8 +69,17 @@ void Lattice::split(const void* pixels, const Stabiliser& stabiliser, std::span<
   as_real(phases[0].type(), [&]<class T>(T) {
     std::array<T*, 8> to{};
     for (std::size_t p = 0; p < phases.size(); ++p) to[p] = static_cast<T*>(phases[p].write_bytes());
-    for_each([&](int phase, std::int64_t cell, std::int64_t pixel, bool /*own*/) {
-      to[phase][cell] = static_cast<T>(stabiliser.forward(static_cast<const T*>(pixels)[pixel]));
+    for_each_line([&](int phase, std::int64_t cell, std::int64_t pixel, bool /*own*/) {
+      const T* const row = static_cast<const T*>(pixels) + pixel;
+      T *const even = to[phase] + cell, *const odd = to[phase + 1] + cell;
+      const std::int64_t skipped = skipped_[2], whole = (skipped + pixels_[2]) / 2;
+      const Stabiliser copy = stabiliser;
+      for (std::int64_t i = skipped; i < whole; ++i) {
+        even[i] = static_cast<T>(copy.forward(row[2 * i - skipped]));
+        odd[i] = static_cast<T>(copy.forward(row[2 * i + 1 - skipped]));
+      }
+      if (skipped > 0) even[0] = odd[0] = static_cast<T>(copy.forward(row[0]));
+      if (whole < cells_.back()) even[whole] = odd[whole] = static_cast<T>(copy.forward(row[pixels_[2] - 1]));
     });
   });
 }
@@ -81,8 +88,18 @@ void Lattice::join(std::span<const AnyArray> phases, const Stabiliser& stabilise
   as_real(phases[0].type(), [&]<class T>(T) {
     std::array<const T*, 8> from{};
     for (std::size_t p = 0; p < phases.size(); ++p) from[p] = static_cast<const T*>(phases[p].read_bytes());
-    for_each([&](int phase, std::int64_t cell, std::int64_t pixel, bool own) {
-      if (own) static_cast<T*>(pixels)[pixel] = static_cast<T>(stabiliser.back(from[phase][cell]));
+    for_each_line([&](int phase, std::int64_t cell, std::int64_t pixel, bool own) {
+      if (!own) return;
+      T* const row = static_cast<T*>(pixels) + pixel;
+      const T *const even = from[phase] + cell, *const odd = from[phase + 1] + cell;
+      const std::int64_t skipped = skipped_[2], whole = (skipped + pixels_[2]) / 2;
+      const Stabiliser copy = stabiliser;
+      for (std::int64_t i = skipped; i < whole; ++i) {
+        row[2 * i - skipped] = static_cast<T>(copy.back(even[i]));
+        row[2 * i + 1 - skipped] = static_cast<T>(copy.back(odd[i]));
+      }
+      if (skipped > 0) row[0] = static_cast<T>(copy.back(odd[0]));
+      if (whole < cells_.back()) row[pixels_[2] - 1] = static_cast<T>(copy.back(even[whole]));
     });
   });
 }

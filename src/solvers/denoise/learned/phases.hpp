@@ -32,9 +32,10 @@ class Lattice {
   void join(std::span<const AnyArray> phases, const Stabiliser& stabiliser, void* pixels) const;
 
  private:
-  /// Calls `visit(phase, index of its cell, index of the pixel, whether that is the cell's own)`.
+  /// For each line of cells and pair of phases: `visit(the even phase, first cell, first pixel, whether the pixels are
+  /// the cells' own)`.
   template <class Visit>
-  void for_each(Visit visit) const;
+  void for_each_line(Visit visit) const;
 
   Shape cells_;
   std::array<std::int64_t, 3> pixels_{1, 1, 1}, skipped_{};
