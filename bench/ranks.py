@@ -29,10 +29,11 @@ def run(launcher: list[str], command: str, job: str) -> tuple[float, int]:
 def main(command: str, *mpirun: str) -> None:
     cores = sorted(os.sched_getaffinity(0))
     launcher = [*(mpirun or ("mpirun", "-n")), str(RANKS)]
-    print("| Grid | One process, s | Its MB | Ranks, s | Ratio | Each, MB | One slowed, of the ideal |")
+    print("| Grid | One process, s | Its MB | Ranks, s | Ratio | Each, MB | With equal shares | One slowed |")
     for job in (f"--size 16384x16384 --steps {64 * len(cores)}", f"--size 640x640x640 --steps {16 * len(cores)}"):
         run(launcher, command, f"--size {job.split()[1]} --steps 16")
         (one, whole), (ranks, each) = run([], command, job), run(launcher, command, job)
+        even = run(launcher, command, f"--size {job.split()[1]} --steps 64 --balance equal")[1]
         with ExitStack() as stack:
             # A busy process beside each of the first rank's threads halves its speed.
             for core in cores[: len(cores) // RANKS]:
@@ -41,7 +42,8 @@ def main(command: str, *mpirun: str) -> None:
                 )
                 stack.callback(busy.kill)
             slowed = one * RANKS / (RANKS - 0.5) / run(launcher, command, job)[0]
-        print(f"| {job.split()[1]} | {one:.3g} | {whole} | {ranks:.3g} | {one / ranks:.2f} | {each} | {slowed:.2f} |")
+        row = job.split()[1], f"{one:.3g}", whole, f"{ranks:.3g}", f"{one / ranks:.2f}", each, even, f"{slowed:.2f}"
+        print("|", " | ".join(map(str, row)), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 #include <exception>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "inspan/types.hpp"
@@ -32,6 +33,10 @@ class Ranks {
   /// How many share this machine's memory, with this one.
   int on_machine() const;
   bool is_first() const { return rank() == 0; }
+  /// The first and the end of this rank's part of some rows, if all get equal ones.
+  std::pair<std::int64_t, std::int64_t> equal_share(std::int64_t rows) const {
+    return {rows * rank() / size(), rows * (rank() + 1) / size()};
+  }
   bool are_several() const { return post_ != nullptr; }
 
   /// Every rank's bytes, in order. All give equally many.

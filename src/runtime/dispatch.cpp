@@ -54,11 +54,8 @@ double bus_seconds(const Step& step, const Shape& shape, const device::Hardware&
 
 Readiness survey(const Crew& crew, Step& step, const Stretch& stretch) {
   Readiness readiness;
-  for (int m = 0; m < count(step.members); ++m) {
-    readiness.compiled.push_back(step.members[m].compiled(stretch.steps));
-    readiness.runners.push_back(runner_of(crew, step, m, stretch, readiness.compiled[m]));
-  }
-  step.balancer(stretch.shape).calibrate(readiness.runners);
+  for (Rendition& member : step.members) readiness.compiled.push_back(member.compiled(stretch.steps));
+  readiness.runners = calibrated_runners(crew, step, stretch, readiness.compiled, step.balancer(stretch.shape));
   return readiness;
 }
 
@@ -165,6 +162,14 @@ plan::Runner runner_of(const Crew& crew, Step& step, int member, const Stretch& 
   runner.halo_seconds =
       2 * halo_bytes(step, stretch.shape) / std::max(hardware.link_bytes_per_s, hardware.pinned_bytes_per_s);
   return runner;
+}
+
+std::vector<plan::Runner> calibrated_runners(const Crew& crew, Step& step, const Stretch& stretch,
+                                             const std::vector<bool>& compiled, const plan::Balancer& balancer) {
+  std::vector<plan::Runner> runners(compiled.size());
+  for (int m = 0; m < count(runners); ++m) runners[m] = runner_of(crew, step, m, stretch, compiled[m]);
+  balancer.calibrate(runners);
+  return runners;
 }
 
 std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& balancer, const Step& step,

@@ -33,6 +33,9 @@ Readiness get_ready(Crew& crew, Step& step, const Stretch& stretch, bool wait);
 
 /// What the cost model says of a member.
 plan::Runner runner_of(const Crew& crew, Step& step, int member, const Stretch& stretch, bool compiled);
+/// The same for all, as the balancer corrects it. It holds each outcome against the rates that it last corrected.
+std::vector<plan::Runner> calibrated_runners(const Crew& crew, Step& step, const Stretch& stretch,
+                                             const std::vector<bool>& compiled, const plan::Balancer& balancer);
 
 /// The next epoch under the team's policy, or none if the grid does not fit. The runners have their capacities.
 std::optional<plan::Orders> plan_epoch(const Crew& crew, const plan::Balancer& balancer, const Step& step,

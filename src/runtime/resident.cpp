@@ -124,10 +124,7 @@ plan::Outcome Resident::take(Step& step, const Stretch& stretch, Readiness readi
   Shape shape = job_.shape;
   shape[0] = rows_.size();
   const Stretch own{shape, round.steps, stretch.horizon};
-  // The balancer holds each outcome against rates that it has calibrated since the last.
-  for (int m = 0; m < count(readiness.runners); ++m)
-    readiness.runners[m] = runner_of(crew_, step, m, own, readiness.compiled[m]);
-  step.balancer(job_.shape).calibrate(readiness.runners);
+  readiness.runners = calibrated_runners(crew_, step, own, readiness.compiled, step.balancer(job_.shape));
   std::optional<plan::Orders> orders = plan(step, own, readiness);
   if (!orders) throw Error("its devices have no room for its rows of a grid of " + to_string(job_.shape));
   keep_weights(orders->split);

@@ -176,6 +176,30 @@ TEST_P(Maps, ReduceAllPairsAlongRows) {
   }
 }
 
+TEST_P(Maps, RefusePairsBeyondTheArray) {
+  const Kernel kernel = map([](Row<double> a, Whole<double> b, Whole<int> ends) {
+    const Pairs pairs = all_pairs(a, b, std::multiplies());
+    return Pairs{0, cast<std::int64_t>(ends[0]), pairs.at}.sum();
+  });
+  const Array<double> a = drawn<double>({70, 35}), b = drawn<double>({67, 35});
+  const std::vector<double> all = plain_pairs(a, b);
+  std::vector<double> sums;
+  for (const auto row : all | std::views::chunk(67)) sums.push_back(std::ranges::fold_left(row, 0.0, std::plus()));
+  EXPECT_TRUE(same_bits(cells<double>(apply(kernel, {a, b, array_of(std::vector{67})})), sums));
+  EXPECT_REFUSED(apply(kernel, {a, b, array_of(std::vector{68})}), "argument 1 at an index that is out of range");
+}
+
+TEST_P(Maps, SumFloatsExactlyAndStartFromZeros) {
+  const Kernel kernel = map([](Field<float> x, Field<float> zeros) { return std::tuple(sum(x), max(abs(zeros))); });
+  for (const int spread : {1, 24, 200}) {
+    // Each value has its negative far away, so all that remains is the last.
+    Array<float> x = drawn<float>({spread == 1 ? 2'000'001 : 2001}, spread);
+    const std::span all = x.write();
+    std::ranges::transform(all.first(all.size() / 2), all.rbegin() + 1, std::negate());
+    EXPECT_EQ(apply(kernel, {x, Array<float>(x.shape())}).reductions, (std::vector<double>{all.back(), 0})) << spread;
+  }
+}
+
 const Kernel& sparse_product() {
   static const Kernel kernel =
       map([](Sparse<double> a, Whole<double> x) { return a.sum([&](Expr value, Expr j) { return value * x[j]; }); });

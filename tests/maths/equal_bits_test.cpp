@@ -40,6 +40,10 @@ void expect_the_interpreters_bits(const std::string& device) {
   std::vector<Function> all = functions<T>();
   all.push_back({.name = "pow", .traced = [](const Expr& x) { return pow(x, x(3)); }, .range = {0.01L, 30}});
   all.push_back({.name = "copysign", .traced = [](const Expr& x) { return copysign(x, x(3)); }, .range = {1, 2}});
+  // Among the largest numbers, whose reciprocals are subnormal, are some that are nearly ties.
+  constexpr T most = std::numeric_limits<T>::max();
+  all.push_back({.name = "1 / ", .traced = [](const Expr& x) { return 1.0 / x; }, .range = {0.999L * most, most}});
+  all.push_back({.name = "sqrt", .traced = [](const Expr& x) { return sqrt(x); }, .range = {1e-44L, 1e-20L}});
   const auto expected = apply_all<T>(all, "interpreter"), got = apply_all<T>(all, device);
   for (std::size_t f = 0; f < all.size(); ++f) {
     const std::vector<T> x = arguments_for<T>(all[f].range);

@@ -7,6 +7,7 @@ It overwrites the margin between rows, and a second kernel repairs that.
 import ctypes
 import os
 import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,10 @@ def compiled(member_name: str, precision: str, real: str) -> Any:
     prefix = Path(shutil.which("icpx") or "icpx").parents[1]
     if (vendors := prefix / "etc/OpenCL/vendors").is_dir():
         os.environ["OCL_ICD_VENDORS"] = str(vendors)
-    return native.load(source, ".cpp", ["icpx", "-fsycl", "-O3", "-ffast-math", f"-Wl,-rpath,{prefix / 'lib'}"])[name]
+    # It does not find the C++ headers that come with it.
+    gcc = Path(subprocess.check_output(["c++", "-print-libgcc-file-name"], text=True)).parent
+    flags = ["-fsycl", "-O3", "-ffast-math", f"--gcc-install-dir={gcc}", f"-Wl,-rpath,{prefix / 'lib'}"]
+    return native.load(source, ".cpp", ["icpx", *flags])[name]
 
 
 def variants(case: Case, gpu: bool) -> Variants:

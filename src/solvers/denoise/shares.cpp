@@ -6,8 +6,8 @@ void tour_in_shares(Team& team, const Job& job, Denoiser& denoiser, const ImageS
                     SharedWriter& output) {
   const Ranks& ranks = team.options().ranks;
   const std::size_t down = job.info.axes.find_first_of("zyx");
-  const std::int64_t rows = tiling.shape()[down], first = rows * ranks.rank() / ranks.size(),
-                     end = rows * (ranks.rank() + 1) / ranks.size();
+  const std::int64_t rows = tiling.shape()[down];
+  const auto [first, end] = ranks.equal_share(rows);
   Shape shape = tiling.shape();
   // With more ranks than rows, some read a row that they do not write.
   shape[down] = std::max<std::int64_t>(end - first, 1);

@@ -75,9 +75,9 @@ class Filling {
   Filling(const Ranks& ranks, const AnyArray& array) : ranks_(ranks), array_(array), part_(array), end_(array.size()) {
     if (ranks.are_several()) {
       Shape shape = array.shape();
-      const std::int64_t planes = shape[0], plane_cells = array.size() / planes;
-      first_plane_ = planes * ranks.rank() / ranks.size();
-      shape[0] = planes * (ranks.rank() + 1) / ranks.size() - first_plane_;
+      const std::int64_t plane_cells = array.size() / shape[0];
+      const auto [first, end] = ranks.equal_share(shape[0]);
+      first_plane_ = first, shape[0] = end - first;
       part_ = AnyArray(array.type(), shape);
       first_ = first_plane_ * plane_cells, end_ = first_ + part_.size();
     }
