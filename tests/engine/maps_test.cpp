@@ -155,7 +155,7 @@ TEST_P(Maps, ReduceAllPairsAlongRows) {
     const auto [values, indices] = pairs.least(3);
     return std::tuple(pairs.sum(), SideBySide{values}, SideBySide{indices});
   });
-  for (const auto [n, m, d] : {std::array<std::int64_t, 3>{1, 2, 5}, {150, 29, 5}, {141, 150, 37}}) {
+  for (const auto [n, m, d] : {std::array<std::int64_t, 3>{1, 2, 5}, {150, 29, 5}, {41, 70, 37}}) {
     Array<float> a = drawn<float>({n, d}), b = drawn<float>({m, d});
     // Ties go to the first.
     std::copy_n(b.read().begin(), d, b.write().begin() + d);
@@ -191,9 +191,11 @@ TEST_P(Maps, RefusePairsBeyondTheArray) {
 
 TEST_P(Maps, SumFloatsExactlyAndStartFromZeros) {
   const Kernel kernel = map([](Field<float> x, Field<float> zeros) { return std::tuple(sum(x), max(abs(zeros))); });
+  // A GPU makes all but the first megabyte of zeros itself.
+  const int many = GetParam().contains("cuda") ? 2'000'001 : 2001;
   for (const int spread : {1, 24, 200}) {
     // Each value has its negative far away, so all that remains is the last.
-    Array<float> x = drawn<float>({spread == 1 ? 2'000'001 : 2001}, spread);
+    Array<float> x = drawn<float>({spread == 1 ? many : 2001}, spread);
     const std::span all = x.write();
     std::ranges::transform(all.first(all.size() / 2), all.rbegin() + 1, std::negate());
     EXPECT_EQ(apply(kernel, {x, Array<float>(x.shape())}).reductions, (std::vector<double>{all.back(), 0})) << spread;

@@ -175,11 +175,11 @@ void GpuMapPrinter::print_folded_squares() {
   define_square();
   text_.line("#define is_valid(u) (THREAD_X < SQUARE && own < end_item)");
   text_.line("#define item_at(u) min_i64(own, end_item - 1)");
-  text_.line("const u64 across = (end_item - first_item + SQUARE - 1) / SQUARE;");
-  text_("for (u64 g = block(); g < across * {}; g += blocks()) {{",
+  text_.line("const u64 squares = (end_item - first_item + SQUARE - 1) / SQUARE;");
+  text_("for (u64 g = block(); g < squares * {}; g += blocks()) {{",
         routine_.dealt_loop() >= 0 ? setting(lower::MapUniforms::columns) : "1");
-  text_.line("const wide first_column = g / across, end_column = first_column + 1;");
-  text_.line("const wide top = first_item + g % across * SQUARE, own = top + THREAD_X;");
+  text_.line("const wide first_column = g / squares, end_column = first_column + 1;");
+  text_.line("const wide top = first_item + g % squares * SQUARE, own = top + THREAD_X;");
   hold_own_rows();
   // A keyed sink would start the loop only in the threads that have a key.
   const ir::CountedLoop& folded = routine_.loops[square_.value().outer];
