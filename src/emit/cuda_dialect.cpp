@@ -80,7 +80,7 @@ extern __shared__ __align__(16) char shared[];
 #define FRESH(pointer) (__builtin_assume(__isGlobal(pointer)), *(pointer))
 #endif
 /* The library's forms have a branch, across which no work overlaps. On Hopper these equal them for every float. */
-#if __CUDA_ARCH__ == 900
+#if __CUDA_ARCH__ == 900 && !FAST_MATH
 INLINE f32 straight_sqrt(f32 a) {
   const bool small = a < 0x1p-100f;
   const f32 x = small ? a * 0x1p64f : a, r = rsqrt_approx(x), s = x * r, root = fmaf(fmaf(-s, s, x), 0.5f * r, s);
@@ -254,7 +254,8 @@ std::string cuda_source(const lower::Pass& pass, const lower::Schedule& schedule
   std::string text = pass.handwritten ? handwritten_opening(pass, pass.handwritten->cuda, "long long") : "";
   text += fmt::format("{}#define POINTER(T) T*\n{}\n{}\n{}", shared_declarations(), lower::tile_types, gpu_types,
                       interface);
-  if (!pass.handwritten) text += fmt::format("{}{}", scalars, position_functions);
+  if (!pass.handwritten)
+    text += fmt::format("#define FAST_MATH {:d}\n{}{}", pass.fast_math, scalars, position_functions);
   if (pass.reductions() > 0 || pass.routine) text += fmt::format("{}{}", accumulator_layout(), reductions);
   return text + gpu_kernel(pass, schedule);
 }
