@@ -48,6 +48,7 @@ class Simulation {
   Result run() {
     Result result;
     const double start = time_;
+    double measured = 0;
     for (std::int64_t left = scenario_.steps; left > 0; ++result.epochs) {
       plan::Outlook outlook{.rows = scenario_.rows,
                             .steps = left,
@@ -55,12 +56,13 @@ class Simulation {
                             .current = balance_ == Balance::equal
                                            ? plan::split_by(std::vector(members_.size(), 1.0), scenario_.rows)
                                            : split_,
-                            .fixed = balance_ == Balance::equal ||
-                                     (balance_ == Balance::measured && time_ - start > plan::static_trial_seconds),
+                            .fixed = balance_ == Balance::equal || (balance_ == Balance::measured && measured >= 1),
                             .bring_seconds = std::bind_front(&Simulation::bring_seconds, this),
                             .return_seconds = std::bind_front(&Simulation::return_seconds, this)};
       const plan::Orders orders = balancer_.plan(runners(), outlook).value();
-      balancer_.observe(orders, run_epoch(orders));
+      const plan::Outcome outcome = run_epoch(orders);
+      measured += plan::part_of_static_trial(outcome.seconds - outcome.bring_seconds);
+      balancer_.observe(orders, outcome);
       result.moves += !split_.empty() && split_ != orders.split ? 1 : 0;
       result.most_working = std::max(result.most_working, plan::working_members(orders.split));
       split_ = orders.split;

@@ -29,10 +29,14 @@ class Rig {
     unit_ =
         std::ranges::max(team_.explain(member_.kernel, 1000, job_.shape).devices, {}, &inspan::DevicePlan::gcells_per_s)
             .fused_steps;
-    // Until a run takes as long as the last one promised.
+    // Until two runs in a row take as long as the one before each promised. The first ones pay for fresh memory.
     constexpr double warming_seconds = 0.3;
     run(0);
-    for (int turn = 0; turn < 10 && std::abs(run(warming_seconds).seconds / warming_seconds - 1) > 0.25;) ++turn;
+    for (int turn = 0, steady = 0; turn < 10 && steady < 2; ++turn) {
+      const double promised = steps_per_s_;
+      run(warming_seconds);
+      steady = std::abs(steps_per_s_ / promised - 1) < 0.25 ? steady + 1 : 0;
+    }
   }
 
   /// For about this long at the last run's rate.

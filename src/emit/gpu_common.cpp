@@ -129,11 +129,7 @@ std::string_view GpuPrinter::respell(const ir::Node& node) const {
   if (node.op == Op::approximate) {
     return std::array{"ex2_approx({0})", "lg2_approx({0})", "rcp_approx({0})", "rsqrt_approx({0})"}.at(node.slot);
   }
-  if (node.type == Type::float32 && node.op == Op::div) {
-    const ir::Node& above = body_.graph[node.args[0]];
-    return above.op == Op::constant && ir::to_double(above.bits, above.type) == 1 ? "reciprocal_f32({1})"
-                                                                                  : "div_f32({0}, {1})";
-  }
+  if (node.op == Op::div) return gpu_division(body_.graph, node);
   if ((node.op != Op::min && node.op != Op::max) || node.type != Type::float32) return {};
   const ir::Node& bound = body_.graph[node.args[1]];
   if (bound.op != Op::constant || !std::isnormal(ir::to_double(bound.bits, bound.type))) return {};

@@ -1,6 +1,7 @@
-// A product on a GPU. Some inputs at a time stay in registers, and each turn adds their part to some results. Registers
-// cannot be indexed, so the results move round by a turn's worth instead. The block fetches a turn's weights together,
-// a turn ahead, and passes them through shared memory, where one load gives four.
+// A product on a GPU, whose threads each take one cell. Some inputs at a time stay in registers, and each turn adds
+// their part to some results. Registers cannot be indexed, so the results move round by a turn's worth instead. The
+// block fetches a turn's weights together, a turn ahead, and passes them through shared memory, where one load gives
+// four.
 #include "emit/gpu_common.hpp"
 
 namespace inspan::emit {
@@ -13,11 +14,8 @@ void GpuPrinter::multiply(const lower::Product& product, std::span<const Cell> c
   const auto turns = static_cast<int>(ceil_div(results, rows)), packs = static_cast<int>(ceil_div(inputs, pack)),
              parts = static_cast<int>(ceil_div(packs, gpu_shelf_packs));
   const std::string out = name_results(product, cells);
-  text_("{} {}[{}][{}] = {{0}};", type, out, turns * rows, cells.size());
+  text_("{} {}[{}][1] = {{0}};", type, out, turns * rows);
   const std::string start = start_of(product, cells);
-  const auto each_sum = [&](const auto& print) {
-    for (int sum = 0; sum < rows * count(cells); ++sum) print(sum / count(cells), sum % count(cells));
-  };
   for (int number = 0; number < parts; ++number) {
     const Range own = part({0, packs}, number, parts);
     const std::int64_t first = own.lo * pack, width = own.size() * pack, used = std::min(width, inputs - first);
@@ -44,9 +42,8 @@ void GpuPrinter::multiply(const lower::Product& product, std::span<const Cell> c
     text_("for (int turn = 0; turn < {}; ++turn) {{", turns);
     text_("LOCAL {0}* const shelf = (LOCAL {0}*)(SHELVES + turn % 2 * {1});", type, gpu_shelf_bytes);
     each_weight("shelf[w] = ahead[p]");
-    each_sum([&](int k, int i) {
-      text_("{} s{}_{} = {};", type, k, i, number == 0 ? start : fmt::format("{}[{}][{}]", out, k, i));
-    });
+    for (int k = 0; k < rows; ++k)
+      text_("{} s{} = {};", type, k, number == 0 ? start : fmt::format("{}[{}][0]", out, k));
     text_.line("sync_block();");
     text_("if (turn + 1 < {}) {{", turns);
     fetch("(turn + 1)");
@@ -56,16 +53,14 @@ void GpuPrinter::multiply(const lower::Product& product, std::span<const Cell> c
         text_("{0} w{1}_{2}[{3}]; take_pack({0}, {3}, w{1}_{2}, (LOCAL char*)(shelf + {4}));", type, k, j / pack, pack,
               k * width + j);
       }
-      each_sum([&](int k, int i) {
-        text_("s{1}_{2} = fma_{0}(w{1}_{3}[{4}], {5}, s{1}_{2});", type, k, i, j / pack, j % pack,
-              name(product.inputs[first + j], cells[i]));
-      });
+      for (int k = 0; k < rows; ++k) {
+        text_("s{1} = fma_{0}(w{1}_{2}[{3}], {4}, s{1});", type, k, j / pack, j % pack,
+              name(product.inputs[first + j], cells.front()));
+      }
     }
-    text_(
-        "_Pragma(\"unroll\") for (int k = 0; k < {1}; ++k) _Pragma(\"unroll\") for (int i = 0; i < {2}; ++i) "
-        "{0}[k][i] = {0}[k + {3}][i];",
-        out, (turns - 1) * rows, cells.size(), rows);
-    each_sum([&](int k, int i) { text_("{0}[{1}][{3}] = s{2}_{3};", out, (turns - 1) * rows + k, k, i); });
+    text_("_Pragma(\"unroll\") for (int k = 0; k < {1}; ++k) {0}[k][0] = {0}[k + {2}][0];", out, (turns - 1) * rows,
+          rows);
+    for (int k = 0; k < rows; ++k) text_("{}[{}][0] = s{};", out, (turns - 1) * rows + k, k);
     text_.line("}");
     text_.line("sync_block();");
     text_.line("}");

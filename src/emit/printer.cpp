@@ -42,6 +42,13 @@ std::string spell(const ir::Graph& graph, const ir::Node& node, const std::array
                      fmt::arg("s", scalar ? "s" : ""));
 }
 
+std::string_view gpu_division(const ir::Graph& graph, const ir::Node& node) {
+  if (node.type != Type::float32) return {};
+  const ir::Node& above = graph[node.args[0]];
+  return above.op == ir::Op::constant && ir::to_double(above.bits, above.type) == 1 ? "reciprocal_f32({1})"
+                                                                                    : "div_f32({0}, {1})";
+}
+
 std::string shared_declarations(std::string_view wide, std::string_view wide_float) {
   return fmt::format("typedef {} wide;\ntypedef {} wide_float;\n", wide, wide_float) +
          R"(typedef union { int as_mask, as_i32; wide as_i64; float as_f32; wide_float as_f64; } Uniform;

@@ -44,6 +44,9 @@ std::string literal(Type type, ir::Bits bits, bool scalar = false);
 std::string spell(const ir::Graph& graph, const ir::Node& node, const std::array<std::string_view, 3>& operands,
                   std::string_view spelling, bool scalar = false);
 
+/// A GPU's spelling of a division, or an empty one.
+std::string_view gpu_division(const ir::Graph& graph, const ir::Node& node);
+
 /// The declarations that every dialect starts with, given its names for the scalars of 64 bits.
 std::string shared_declarations(std::string_view wide = "long long", std::string_view wide_float = "double");
 

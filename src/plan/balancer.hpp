@@ -5,8 +5,9 @@
 
 namespace inspan::plan {
 
-/// Balance::measured keeps the split that the balancer has come to after this long.
-inline constexpr double static_trial_seconds = 0.25;
+/// Balance::measured keeps the split that the balancer has come to after a quarter of a second, but at least four
+/// epochs, since the first mostly measure fresh memory. This is the part of that trial which an epoch makes up.
+inline double part_of_static_trial(double seconds) { return std::min(seconds / 0.25, 0.25); }
 
 /// The steps that a team has before it.
 struct Outlook {

@@ -80,9 +80,7 @@ void Crew::set_shares(std::vector<double> shares) {
   (options.ranks.are_several() ? rank_shares : options.shares) = std::move(shares);
 }
 
-bool Crew::has_measured() const {
-  return options.balance == Balance::measured && measured_seconds >= plan::static_trial_seconds;
-}
+bool Crew::has_measured() const { return options.balance == Balance::measured && measured >= 1; }
 
 void Crew::call_accelerators(bool wait) {
   // Under a limit, there is no telling what all the installed OpenCL drivers would take.

@@ -105,8 +105,8 @@ class Crew {
   std::vector<double> rank_shares;
   std::map<int, std::vector<double>> rank_weights;
   double rank_bytes = 0;
-  /// With Balance::measured, the time that has gone into measuring.
-  double measured_seconds = 0;
+  /// With Balance::measured, the part of the trial that is over.
+  double measured = 0;
   std::weak_ptr<Journal> journal;
   BackupMemory backup_memory;
   /// The least work between two backups of an array.

@@ -114,7 +114,7 @@ void Resident::run(Step& step, const Readiness& readiness, const plan::Orders& o
                           std::accumulate(shift.round_seconds.begin(), shift.round_seconds.end(), 0.0),
                           shift.bring_seconds + shift.halo_seconds, shift.fused_steps};
   }
-  crew_.measured_seconds += outcome.seconds - outcome.bring_seconds;
+  crew_.measured += plan::part_of_static_trial(outcome.seconds - outcome.bring_seconds);
   ledger_.enter(step, epoch.steps, outcome.seconds, work, epoch.findings);
 }
 

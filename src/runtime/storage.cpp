@@ -244,6 +244,15 @@ Slab Storage::new_slab(const Need& need, bool alone) const {
 }
 
 void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sources) const {
+  // Only the first zeros cross a link. The device doubles them.
+  if (is_blank() && !slab.device->hardware().host_memory) {
+    for (std::int64_t done = 0, some = 0; done < rows_wanted.size(); done += some) {
+      some = std::min({rows_wanted.size() - done, done > 0 ? done : ceil_div(1 << 20, row_bytes_), rows()});
+      copy_now(*slab.device, copy(done > 0 ? Way::within : Way::to_device, at(slab, rows_wanted.lo + done),
+                                  done > 0 ? at(slab, rows_wanted.lo) : dense(host_.get()), some));
+    }
+    return;
+  }
   std::vector<Range> offered;
   offered.reserve(sources.size());
   for (const Slab& source : sources) offered.push_back(source.valid);
@@ -262,15 +271,6 @@ void Storage::fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sourc
       copy_now(*source.device, copy(Way::to_host, dense(between.get()), at(source, some.lo), some.size()));
       copy_now(*slab.device, copy(Way::to_device, to, dense(between.get()), some.size()));
     }
-  }
-}
-
-/// Only the first zeros cross the link. The device doubles them.
-void Storage::clear(Slab& slab, Range wanted) const {
-  for (std::int64_t done = 0, some = 0; done < wanted.size(); done += some) {
-    some = std::min({wanted.size() - done, done > 0 ? done : ceil_div(1 << 20, row_bytes_), rows()});
-    copy_now(*slab.device, copy(done > 0 ? Way::within : Way::to_device, at(slab, wanted.lo + done),
-                                done > 0 ? at(slab, wanted.lo) : dense(host_.get()), some));
   }
 }
 
@@ -322,8 +322,7 @@ std::vector<Slab*> Storage::place(const std::vector<Need>& needs, std::vector<do
       const auto kept = std::find_if(slabs_.begin(), slabs_.end(), suits);
       Slab slab = kept != slabs_.end() ? *kept : new_slab(need, needs.size() == 1);
       if (slab.front == host_ && host_valid_) slab.valid = {0, rows()};
-      for (const Range some : plan::missing(need.read, slab.valid))
-        is_blank() && !need.device->hardware().host_memory ? clear(slab, some) : fill(slab, some, sources);
+      for (const Range some : plan::missing(need.read, slab.valid)) fill(slab, some, sources);
       slab.valid = (slab.valid & need.read).empty() ? need.read : slab.valid | need.read;
       if (need.back && !slab.back) slab.back = allocate(*need.device, bytes_of(slab));
       if (need.device->hardware().pools) adopt(slab, *need.device);

@@ -191,7 +191,6 @@ class Storage {
   bool uses_host(const Slab& slab) const { return slab.front == host_ || slab.back == host_; }
   void touch(Slab& slab, Range wanted) const;
   void fill(Slab& slab, Range rows_wanted, const std::vector<Slab>& sources) const;
-  void clear(Slab& slab, Range wanted) const;
 
   Type type_;
   Shape shape_;

@@ -220,7 +220,7 @@ TEST(Shares, AreReportedAsGiven) {
 TEST(Shares, OnceMeasuredSurviveAGridTooSmallToSplit) {
   runtime::Crew crew({.devices = "interpreter,interpreter", .balance = Balance::measured});
   crew.weights = {3, 1};
-  crew.measured_seconds = 1;
+  crew.measured = 1;
   const auto second_share = [&](const Shape& shape) {
     return runtime::execute(crew, {heat(), {}, {noise(shape), 0.2f}}).devices.at(1).share;
   };

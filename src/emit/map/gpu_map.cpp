@@ -44,10 +44,11 @@ GpuMapShape::GpuMapShape(const lower::Pass& pass, const lower::Schedule& schedul
   }
   const std::map<int, int> held = held_columns(pass);
   for (const auto& [field, columns] : held) words += columns * size_of(pass.channels[field].type) / 4;
-  if (const auto pairs = Square::of(pass); pairs && schedule.threads() == 256) {
-    tile = 32 / size_of(routine.graph[pairs->operands[0]].type), square = 16 * tile;
-    patch = pairs->stored ? tile : 1, resident = words > 24 ? 1 : 2;
-    shared_bytes = 4 * square_depth_bytes * (square + 4);
+  if (schedule.threads() == 256) square = Square::of(pass);
+  if (square) {
+    tile = 32 / size_of(routine.graph[square->operands[0]].type);
+    patch = square->stored ? tile : 1, resident = words > 24 ? 1 : 2;
+    shared_bytes = 4 * square_depth_bytes * (side() + 4);
     return;
   }
   constexpr int spare_registers = 168, few_nodes = 100;
@@ -72,10 +73,10 @@ GpuMapShape::GpuMapShape(const lower::Pass& pass, const lower::Schedule& schedul
 
 GpuMapShape::Grid GpuMapShape::grid(const lower::Pass& pass, int threads, std::int64_t items, std::int64_t columns,
                                     int units, int blocks_in_a_unit) const {
-  if (square > 0 && patch > 1) return {ceil_div(items, square) * ceil_div(columns, square), columns};
-  if (square > 0)
+  if (square && square->stored) return {ceil_div(items, side()) * ceil_div(columns, side()), columns};
+  if (square)
     return {
-        std::min<std::int64_t>(ceil_div(items, square) * (pass.routine->dealt_loop() >= 0 ? columns : 1), units << 16),
+        std::min<std::int64_t>(ceil_div(items, side()) * (pass.routine->dealt_loop() >= 0 ? columns : 1), units << 16),
         1};
   if (const ir::Sink* scan = pass.routine->scan())
     return {ceil_div(items, ir::ScanTree::tile(pass.graph[scan->values[0]].type)), 1};
@@ -110,8 +111,8 @@ std::string GpuMapPrinter::kernel() {
     for (int c = count(pass_.scales); c < count(pass_.channels); ++c) text_.line(total(action, c, pass_.channels[c]));
   };
   each_total("start");
-  if (square_) square_->stored ? print_stored_square() : print_folded_squares();
-  if (!square_) routine_.scan() != nullptr ? print_scan(*routine_.scan()) : print_apart();
+  if (shape_.square) shape_.square->stored ? print_stored_square() : print_folded_squares();
+  if (!shape_.square) routine_.scan() != nullptr ? print_scan(*routine_.scan()) : print_apart();
   each_total("finish");
   text_.line("if (fault) max_at((GLOBAL u32*)counts, (u32)fault);");
   text_.line("}");

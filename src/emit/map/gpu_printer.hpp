@@ -5,15 +5,6 @@
 
 namespace inspan::emit {
 
-/// A tiled loop with only two gathers, which run along the own row and along the outer turn's row of a Whole array.
-struct Square {
-  static std::optional<Square> of(const lower::Pass& pass);
-
-  int outer, inner;
-  std::array<ir::Id, 2> operands;
-  bool stored;  ///< Whether the outer loop is that of the result's columns.
-};
-
 /// A map on a GPU. Each of its schedules defines item_at(u) and is_valid(u), for a thread's patch.
 class GpuMapPrinter : MapPrinter {
  public:
@@ -45,7 +36,6 @@ class GpuMapPrinter : MapPrinter {
 
   const lower::Schedule& schedule_;
   GpuMapShape shape_;
-  std::optional<Square> square_ = shape_.square > 0 ? Square::of(pass_) : std::nullopt;
   /// Four turns of a loop that are printed in a row, so that they share their loads along rows.
   struct Quad {
     Id counter = ir::none;

@@ -69,7 +69,7 @@ std::optional<Square> Square::of(const lower::Pass& pass) {
 }
 
 void GpuMapPrinter::print_square_turn(const std::vector<std::vector<Names>>& sums) {
-  const auto [outer, inner, operands, stored] = square_.value();
+  const auto [outer, inner, operands, stored] = shape_.square.value();
   const std::string_view type = type_name(graph_[operands[0]].type);
   text_("{} x[2 * RUN], y[2 * RUN];", type);
   for (int half = 0; half < 2; ++half) {
@@ -91,8 +91,8 @@ void GpuMapPrinter::print_square_turn(const std::vector<std::vector<Names>>& sum
 }
 
 void GpuMapPrinter::define_square() {
-  const Type type = graph_[square_.value().operands[0]].type;
-  text_("enum {{ RUN = {}, DEPTH = 2 * RUN, SQUARE = {} }};", 16 / size_of(type), shape_.square);
+  const Type type = graph_[shape_.square.value().operands[0]].type;
+  text_("enum {{ RUN = {}, DEPTH = 2 * RUN, SQUARE = {} }};", 16 / size_of(type), shape_.side());
   text_("#define passed(k, i) ((LOCAL {}*)shared)[(k) * (SQUARE + 4) + (i)]", type_name(type));
   text_.line("#define slice(side, which, k, i) passed(((side) * 2 + which) * DEPTH + (k), i)");
   text_.line("#define place_of(u) ((u) / RUN * 16 * RUN + (u) % RUN)");
@@ -100,7 +100,7 @@ void GpuMapPrinter::define_square() {
 }
 
 void GpuMapPrinter::print_square_sums(const std::vector<std::vector<Names>>& sums) {
-  const auto [outer, inner, operands, stored] = square_.value();
+  const auto [outer, inner, operands, stored] = shape_.square.value();
   const std::string_view type = type_name(graph_[operands[0]].type);
   const int run = patch_ / 2;
   text_("const wide turns = {};", scalar(routine_.loops[inner].end));
@@ -133,7 +133,7 @@ void GpuMapPrinter::print_square_sums(const std::vector<std::vector<Names>>& sum
 }
 
 void GpuMapPrinter::print_stored_square() {
-  const auto [outer, inner, operands, stored] = square_.value();
+  const auto [outer, inner, operands, stored] = shape_.square.value();
   const int run = patch_ / 2;
   const ir::CountedLoop &columns = routine_.loops[outer], &loop = routine_.loops[inner];
   const ir::Sink& sink = routine_.sinks[0];
@@ -182,7 +182,7 @@ void GpuMapPrinter::print_folded_squares() {
   text_.line("const wide top = first_item + g % squares * SQUARE, own = top + THREAD_X;");
   hold_own_rows();
   // A keyed sink would start the loop only in the threads that have a key.
-  const ir::CountedLoop& folded = routine_.loops[square_.value().outer];
+  const ir::CountedLoop& folded = routine_.loops[shape_.square.value().outer];
   if (folded.parent < 0) compute(folded.outcomes[0]);
   print_sinks();
   text_.line("}");
@@ -190,12 +190,12 @@ void GpuMapPrinter::print_folded_squares() {
 
 void GpuMapPrinter::print_tiles(int loop, int inner, const std::string& begin, const std::string& end,
                                 const Action& turn) {
-  if (!square_ || loop != square_->outer) return MapPrinter::print_tiles(loop, inner, begin, end, turn);
+  if (!shape_.square || loop != shape_.square->outer) return MapPrinter::print_tiles(loop, inner, begin, end, turn);
   const ir::CountedLoop& inside = routine_.loops[inner];
   const Type type = graph_[inside.carried[0]].type;
   const int side = tile_, run = side / 2;
   text_("for (wide left = {}, columns = {}; left < columns; left += SQUARE) {{", begin, end);
-  if (const ir::Node& row = graph_[graph_[square_->operands[1]].args[0]]; row.op == ir::Op::checked)
+  if (const ir::Node& row = graph_[graph_[shape_.square->operands[1]].args[0]]; row.op == ir::Op::checked)
     text_("if (left < 0 || columns > {}) {{ fault = {}; break; }}", scalar(row.args[1]), row.slot + 1);
   std::vector<std::vector<Names>> sums;
   patch_ = side;

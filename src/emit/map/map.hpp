@@ -27,16 +27,27 @@ inline constexpr int most_block_bytes = 128, pool_values = 512, pool_bytes = 8 *
 /// It defines `void run(const Arguments*, MapTask*)`.
 std::string cpu_map_source(const lower::Pass& pass, Isa isa);
 
+/// A tiled loop with only two gathers, which run along the own row and along the outer turn's row of a Whole array.
+struct Square {
+  static std::optional<Square> of(const lower::Pass& pass);
+
+  int outer, inner;
+  std::array<ir::Id, 2> operands;
+  bool stored;  ///< Whether the outer loop is that of the result's columns.
+};
+
 /// How a GPU's threads share a map.
 struct GpuMapShape {
   GpuMapShape(const lower::Pass& pass, const lower::Schedule& schedule);
 
   int patch = 1;  ///< A thread's items.
   int tile = 1;   ///< The turns of a tiled loop's parent that it takes together.
-  /// If not 0, a block takes this many items and as many columns, and the rows of both pass through shared memory.
-  int square = 0;
+  /// With one, a block takes side() items and as many columns, and the rows of both pass through shared memory.
+  std::optional<Square> square;
   int shared_bytes = 0;
   int resident = 1;  ///< Blocks that must fit on a multiprocessor.
+
+  int side() const { return 16 * tile; }
 
   struct Grid {
     std::int64_t blocks, chunk;  ///< The latter is a thread's columns.

@@ -112,9 +112,8 @@ MapPrinter::Names MapPrinter::print(Id id) {
       const std::string fault = fmt::format(fmt::runtime(alone ? "{0}" : "is_valid({1}) ? {0} : 0"), node.slot + 1, u);
       return fmt::format("checked({}, {}, {})", operand(0), operand(1), fault);
     }
-    const bool divides = node.op == Op::div && node.type == Type::float32 && !vectors_;
-    return spell(graph_, node, {operand(0), operand(1), operand(2)}, divides ? "div_f32({0}, {1})" : "",
-                 vectors_ && alone);
+    const std::string_view spelling = node.op == Op::div && !vectors_ ? gpu_division(graph_, node) : "";
+    return spell(graph_, node, {operand(0), operand(1), operand(2)}, spelling, vectors_ && alone);
   };
   return alone ? one(expression(0)) : several(node.type, expression);
 }

@@ -187,7 +187,7 @@ void Convoy::close(Step& step, const plan::Orders& orders, const Log& log, const
   pausing_ = all[Log::pausing] != 0;
   if (ranks_.is_first()) step.rank_balancers[size_class(job_.shape)].observe(orders, outcome);
   crew_.rank_weights[size_class(job_.shape)] = weights;
-  crew_.measured_seconds += outcome.seconds - outcome.bring_seconds;
+  crew_.measured += plan::part_of_static_trial(outcome.seconds - outcome.bring_seconds);
   ledger_.enter(step, orders.steps, outcome.seconds, work, findings);
 }
 

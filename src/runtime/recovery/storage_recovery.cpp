@@ -8,7 +8,7 @@ bool Storage::has_journal() const { return seat_ && seat_->keeper; }
 std::shared_ptr<Backup> Storage::lend_host() {
   if (has_journal()) leave_journal();
   if (auto backup = lent_.lock()) return backup;
-  if (host_valid_ && !host_touched_) return std::make_shared<Backup>(nullptr, bytes());
+  if (is_blank()) return std::make_shared<Backup>(nullptr, bytes());
   bring_home();
   auto backup = std::make_shared<Backup>(host_, bytes());
   lent_ = backup;
