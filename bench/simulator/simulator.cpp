@@ -47,7 +47,6 @@ class Simulation {
 
   Result run() {
     Result result;
-    const double start = time_;
     double measured = 0;
     for (std::int64_t left = scenario_.steps; left > 0; ++result.epochs) {
       plan::Outlook outlook{.rows = scenario_.rows,

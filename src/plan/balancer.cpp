@@ -95,6 +95,9 @@ std::optional<Orders> Balancer::plan(std::vector<Runner> runners, const Outlook&
   orders.sends_last = sharing.dominant(working(orders.split));
   orders.bring_seconds = outlook.bring_seconds(orders.split) / links_.factor();
   orders.horizon = outlook.horizon;
+  orders.fixed = outlook.fixed;
+  if (!outlook.fixed && working_members(orders.split) > 1)
+    orders.parting_seconds = outlook.bring_seconds(sharing.among({leader_of(orders.split)})) / links_.factor();
   orders.runners = std::move(runners);
   return orders;
 }
@@ -244,7 +247,7 @@ void Balancer::observe(const Orders& orders, Outcome outcome) {
     news[team[i]] = learn_pace(orders, team[i], borders_at(i, team), outcome.efforts[team[i]]);
   if (count(team) > 1 && typical) {
     learn_waits(orders, outcome, news);
-    audit(orders, seconds);
+    if (!orders.fixed) audit(orders, seconds);
   }
   if (count(team) > 1 && orders.steps > orders.round_steps) last_round_steps_ = orders.round_steps;
   has_met_ = has_met_ || count(team) > 1;
@@ -303,7 +306,7 @@ void Balancer::learn_waits(const Orders& orders, const Outcome& outcome, const s
   const double lost = std::max(outcome.seconds - outcome.bring_seconds + recurring - work, 0.0);
   const double felt = sum_of(late) > lost ? lost / sum_of(late) : 1;
   double meeting = lost - felt * sum_of(late);
-  for (const int m : team) {
+  for (const int m : orders.fixed ? Members() : team) {
     Standing& member = standings_[m];
     const double suspect = std::exchange(member.suspect_seconds, news[m] == Pace::News::doubt ? felt * late[m] : 0);
     const double fault = news[m] == Pace::News::change ? 0 : suspect + felt * late[m] - member.suspect_seconds;
@@ -315,7 +318,7 @@ void Balancer::learn_waits(const Orders& orders, const Outcome& outcome, const s
 }
 
 /// Whatever the model says, a team that has lately been slower than its fastest member would have been leaves the work
-/// to that one for a while.
+/// to that one for a while, once it has lost as much as that move takes.
 void Balancer::audit(const Orders& orders, double seconds) {
   constexpr double memory_seconds = 3;
   constexpr double tolerated_seconds = 5e-3;
@@ -330,7 +333,7 @@ void Balancer::audit(const Orders& orders, double seconds) {
   const std::int64_t rows = orders.split.back().hi;
   const double alone = static_cast<double>(rows) * static_cast<double>(orders.steps) / rate(fastest);
   saved_seconds_ = saved_seconds_ * std::exp(-seconds / memory_seconds) + alone - seconds;
-  if (saved_seconds_ > -tolerated_seconds) return;
+  if (saved_seconds_ > -std::max(tolerated_seconds, orders.parting_seconds)) return;
   saved_seconds_ = 0;
   for (const int m : team) standings_[m].dismissed = m != fastest && orders.runners[fastest].capacity >= rows;
 }

@@ -38,6 +38,8 @@ struct Orders {
   std::vector<double> step_seconds{};  ///< Of each member's launches.
   double bring_seconds = 0;
   double horizon = 0;
+  double parting_seconds = 0;  ///< To leave all rows to the leader.
+  bool fixed = false;          ///< Whether the split was given, so that no member is to blame for a wait.
   Members on_trial{};
 };
 

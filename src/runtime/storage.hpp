@@ -118,7 +118,7 @@ class Storage {
   void begin_spread(const Ranks& ranks, std::vector<Range> held);
   /// Prepares the letters that bring each rank the rows that it wants. Those that come go to accept().
   void order(const Ranks& ranks, const std::vector<Range>& wanted, Shipment& shipment);
-  void accept(Range rows, const std::byte* cells);
+  void accept(const Shipment& shipment);
   /// Each rank's team has placed these rows, and let go of the rest.
   void placed(const Ranks& ranks, std::vector<Range> held, bool written);
   /// After a failure: it belongs to this rank alone, and holds nothing of use.
@@ -173,7 +173,9 @@ class Storage {
     std::vector<Range> held;  ///< By rank.
   };
 
-  void ship(const std::vector<Range>& wanted, Shipment& shipment) const;
+  Letter letter_of(Range rows, int rank) const;
+  /// Rows `to_keep` arrive in the host's copy, unless that is borrowed.
+  void ship(const std::vector<Range>& wanted, Shipment& shipment, bool to_keep) const;
   void gather();
   void collect(Range rows, std::byte* to) const;
   void end_spread();

@@ -94,6 +94,27 @@ TEST(Pace, IgnoresAStallAndFollowsAChange) {
   EXPECT_NEAR(pace.hope(), 2, 1e-9);
 }
 
+TEST(Balancer, KeepsAMemberThatAGivenSplitHeldBack) {
+  plan::Balancer balancer;
+  plan::Outlook outlook{.rows = 1000, .steps = 1000, .horizon = 1e5, .current = {{0, 500}, {500, 1000}}, .fixed = true};
+  const auto next_orders = [&] {
+    std::vector<Runner> runners{{1e4}, {1e4}};
+    balancer.calibrate(runners);
+    return balancer.plan(runners, outlook).value();
+  };
+  // The first runs at a third of its rate, so equal shares are slower than the second alone.
+  for (int epoch = 0; epoch < 3; ++epoch) {
+    const plan::Orders orders = next_orders();
+    const auto rounds = static_cast<std::size_t>(ceil_div(orders.steps, orders.round_steps));
+    const double seconds = 0.05 * static_cast<double>(orders.round_steps);
+    balancer.observe(orders, {3 * seconds * static_cast<double>(rounds),
+                              0,
+                              {{std::vector(rounds, 3 * seconds)}, {std::vector(rounds, seconds)}}});
+  }
+  outlook.fixed = false;
+  EXPECT_NEAR(next_orders().split[0].size(), 250, 30);
+}
+
 /// Trying a member that does not pay takes a little time.
 constexpr double cost_of_trials = 0.01;
 

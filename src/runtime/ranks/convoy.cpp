@@ -53,10 +53,7 @@ double fetch(const Ranks& ranks, std::vector<Demand>& demands) {
   const double start = now();
   ranks.post()->trade(outgoing, incoming);
   const double waited = now() - start;
-  for (const Demand& demand : demands) {
-    for (int i = 0; i < count(demand.shipment.rows); ++i)
-      demand.array->accept(demand.shipment.rows[i], demand.shipment.incoming[i].data.get());
-  }
+  for (const Demand& demand : demands) demand.array->accept(demand.shipment);
   return waited;
 }
 

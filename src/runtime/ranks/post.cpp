@@ -36,7 +36,9 @@ std::shared_ptr<std::vector<std::remove_const_t<T>>> copy_for_mpi(std::span<T> i
 
 }  // namespace
 
-Letter::Letter(int rank, std::int64_t bytes) : rank(rank), bytes(bytes) {
+Letter::Letter(int rank, std::int64_t bytes, std::shared_ptr<std::byte> cells)
+    : rank(rank), bytes(bytes), data(std::move(cells)) {
+  if (data) return;
   const auto memory = std::make_shared_for_overwrite<std::byte[]>(bytes);  // NOLINT(*-avoid-c-arrays)
   data = {memory, memory.get()};
 }
@@ -124,14 +126,15 @@ void Post::begin() {
   heed_alarms();
 }
 
-/// A rank that waits long gives up its core, which another rank or a compiler may need.
+/// A rank that waits long gives up its core, which a compiler may need. It yields sooner only to another rank, since
+/// any other program would keep the core for milliseconds.
 void Post::finish(std::vector<Mpi::Handle> requests, Buffers buffers) try {
   constexpr double eager_seconds = 5e-3;
   const double start = now();
   for (int done = 0; mpi_.Testall(count(requests), requests.data(), &done, nullptr), done == 0;) {
     heed_alarms();
-    now() - start < eager_seconds ? std::this_thread::yield()
-                                  : std::this_thread::sleep_for(std::chrono::microseconds(20));
+    if (now() - start > eager_seconds) std::this_thread::sleep_for(std::chrono::microseconds(20));
+    if (shares_cores) std::this_thread::yield();
   }
   ++exchanges_;
 } catch (...) {

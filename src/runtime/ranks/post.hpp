@@ -16,9 +16,10 @@ namespace inspan::runtime {
 struct Letter {
   int rank;  ///< At the other end.
   std::int64_t bytes;
-  std::shared_ptr<std::byte> data;
+  std::shared_ptr<std::byte> data;  ///< After a failure, MPI may use it until the process ends.
 
-  Letter(int rank, std::int64_t bytes);
+  /// Without `cells`, it has memory of its own.
+  Letter(int rank, std::int64_t bytes, std::shared_ptr<std::byte> cells = nullptr);
 };
 
 /// All that passes between ranks. Every rank takes part in every *exchange*, if only with nothing to send, so all count
@@ -45,6 +46,7 @@ class Post {
   void raise(bool is_input_error, std::string_view cause);
 
   int on_machine = 1;
+  bool shares_cores = true;  ///< With another rank.
   device::Lot lot;
 
  private:

@@ -28,6 +28,7 @@ void share_machine(const Ranks& ranks, runtime::Post& post) {
   const Range own = part({0, count(cores)}, turn.place, turn.count);
   post.lot.cores = own.empty() ? std::vector{cores[turn.place % cores.size()]}
                                : std::vector(cores.begin() + own.lo, cores.begin() + own.hi);
+  post.shares_cores = turn.count > count(cores);
   post.lot.gpus = place_among(ranks, machine + system::visible_gpus());
   post.on_machine = place_among(ranks, machine).count;
 }

@@ -1,5 +1,6 @@
 // The part of Storage that knows which rank has which rows, and moves them.
 #include <cstring>
+#include <ranges>
 
 #include "base/system.hpp"
 #include "inspan/array.hpp"
@@ -60,8 +61,21 @@ void Storage::copy_held(Range rows, std::byte* to) const {
   }
 }
 
+/// The rows themselves if MPI can read them there, or else a copy. The caller's memory may not outlast a failure.
+Letter Storage::letter_of(Range rows, int rank) const {
+  const std::int64_t bytes = rows.size() * row_bytes_;
+  for (const Slab& slab : sources()) {
+    const bool on_host = !slab.device || slab.device->hardware().host_memory;
+    if (on_host && !borrowed_ && slab.valid.contains(rows) && slab.line_bytes == dense(nullptr).line_bytes)
+      return {rank, bytes, {slab.front, at(slab, rows.lo).first}};
+  }
+  Letter letter(rank, bytes);
+  copy_held(rows, letter.data.get());
+  return letter;
+}
+
 /// Each rank works out every rank's letters from what all know, so nobody has to ask.
-void Storage::ship(const std::vector<Range>& wanted, Shipment& shipment) const {
+void Storage::ship(const std::vector<Range>& wanted, Shipment& shipment, bool to_keep) const {
   const int me = spread_->ranks.rank();
   const std::vector<Range>& held = spread_->held;
   for (int rank = 0; rank < count(held); ++rank) {
@@ -69,10 +83,13 @@ void Storage::ship(const std::vector<Range>& wanted, Shipment& shipment) const {
     if (some.empty() || (rank != me && Range{0, rows()}.contains(some) && (some & held[me]).empty())) continue;
     for (const Range lacking : plan::missing(some, held[rank])) {
       for (const plan::Transfer& transfer : plan::transfers(held, lacking, rows())) {
-        const std::int64_t bytes = transfer.rows.size() * row_bytes_;
         if (transfer.from == rank) continue;
-        if (rank == me) shipment.incoming.emplace_back(transfer.from, bytes), shipment.rows.push_back(transfer.rows);
-        if (transfer.from == me) copy_held(transfer.rows, shipment.outgoing.emplace_back(rank, bytes).data.get());
+        if (transfer.from == me) shipment.outgoing.push_back(letter_of(transfer.rows, rank));
+        if (rank != me) continue;
+        std::shared_ptr<std::byte> place;
+        if (to_keep && !borrowed_) place = {host_, host_.get() + transfer.rows.lo * row_bytes_};
+        shipment.incoming.emplace_back(transfer.from, transfer.rows.size() * row_bytes_, place);
+        shipment.rows.push_back(transfer.rows);
       }
     }
   }
@@ -87,12 +104,14 @@ void Storage::order(const Ranks& ranks, const std::vector<Range>& wanted, Shipme
     for (Range& some : held) some = some & Range{0, rows()};
     begin_spread(ranks, std::move(held));
   }
-  if (spread_ && std::ranges::any_of(wanted, std::not_fn(&Range::empty))) ship(wanted, shipment);
+  if (spread_ && std::ranges::any_of(wanted, std::not_fn(&Range::empty))) ship(wanted, shipment, true);
 }
 
-void Storage::accept(Range rows, const std::byte* cells) {
-  std::memcpy(host_.get() + rows.lo * row_bytes_, cells, rows.size() * row_bytes_);
-  arrivals_.push_back(rows);
+void Storage::accept(const Shipment& shipment) {
+  for (const auto& [rows, letter] : std::views::zip(shipment.rows, shipment.incoming)) {
+    if (borrowed_) std::memcpy(host_.get() + rows.lo * row_bytes_, letter.data.get(), letter.bytes);
+    arrivals_.push_back(rows);
+  }
 }
 
 /// Or else a rank whose borders wander would come to take memory for the whole grid.
@@ -126,9 +145,9 @@ void Storage::gather() {
   const std::int64_t piece = ceil_div(gathered_piece_bytes, row_bytes_);
   for (std::int64_t first = 0; first < rows(); first += piece) {
     Shipment shipment;
-    ship(std::vector(spread_->held.size(), Range{first, first + piece} & Range{0, rows()}), shipment);
+    ship(std::vector(spread_->held.size(), Range{first, first + piece} & Range{0, rows()}), shipment, true);
     spread_->ranks.post()->trade(shipment.outgoing, shipment.incoming);
-    for (int i = 0; i < count(shipment.rows); ++i) accept(shipment.rows[i], shipment.incoming[i].data.get());
+    accept(shipment);
   }
   end_spread();
 }
@@ -136,7 +155,7 @@ void Storage::gather() {
 void Storage::collect(Range rows, std::byte* to) const {
   const Ranks& ranks = spread_->ranks;
   Shipment shipment;
-  ship(ranks.gather(rows), shipment);
+  ship(ranks.gather(rows), shipment, false);
   ranks.post()->trade(shipment.outgoing, shipment.incoming);
   const auto place = [&](Range some) { return to + (some.lo - rows.lo) * row_bytes_; };
   if (const Range own = rows & spread_->held[ranks.rank()]; !own.empty()) copy_held(own, place(own));
