@@ -9,7 +9,8 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 RANKS = 4
 # Prints the peak of the command that it runs, in MB.
@@ -26,24 +27,31 @@ def run(launcher: list[str], command: str, job: str) -> tuple[float, int]:
     return time.perf_counter() - start, max(map(int, peaks.split()))
 
 
+@contextmanager
+def busy(cores: list[int]) -> Iterator[None]:
+    """A process beside each of a rank's threads halves its speed."""
+    with ExitStack() as stack:
+        for core in cores:
+            spinner = subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"])
+            stack.callback(stack.enter_context(spinner).kill)
+        yield
+
+
 def main(command: str, *mpirun: str) -> None:
     cores = sorted(os.sched_getaffinity(0))
     launcher = [*(mpirun or ("mpirun", "-n")), str(RANKS)]
-    print("| Grid | One process, s | Its MB | Ranks, s | Ratio | Each, MB | With equal shares | One slowed |")
-    for job in (f"--size 16384x16384 --steps {64 * len(cores)}", f"--size 640x640x640 --steps {16 * len(cores)}"):
-        run(launcher, command, f"--size {job.split()[1]} --steps 16")
-        (one, whole), (ranks, each) = run([], command, job), run(launcher, command, job)
-        even = run(launcher, command, f"--size {job.split()[1]} --steps 64 --balance equal")[1]
-        with ExitStack() as stack:
-            # A busy process beside each of the first rank's threads halves its speed.
-            for core in cores[: len(cores) // RANKS]:
-                busy = stack.enter_context(
-                    subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"])
-                )
-                stack.callback(busy.kill)
-            slowed = one * RANKS / (RANKS - 0.5) / run(launcher, command, job)[0]
-        row = job.split()[1], f"{one:.3g}", whole, f"{ranks:.3g}", f"{one / ranks:.2f}", each, even, f"{slowed:.2f}"
-        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print("| Grid | Steps | One process, s | Ranks | One slowed | One process's MB | A rank's MB | With equal shares |")
+    for size, steps_for_a_core in ("16384x16384", 64), ("640x640x640", 16):
+        run(launcher, command, f"--size {size} --steps 16")
+        even = run(launcher, command, f"--size {size} --steps 64 --balance equal")[1]
+        for length in 1, 4:
+            steps = length * steps_for_a_core * len(cores)
+            job = f"--size {size} --steps {steps}"
+            (ranks, each), (one, whole) = run(launcher, command, job), run([], command, job)
+            with busy(cores[: len(cores) // RANKS]):
+                slowed = one * RANKS / (RANKS - 0.5) / run(launcher, command, job)[0]
+            row = size, steps, f"{one:.3g}", f"{one / ranks:.2f}", f"{slowed:.2f}", whole, each, even
+            print("|", " | ".join(map(str, row)), "|", flush=True)
 
 
 if __name__ == "__main__":

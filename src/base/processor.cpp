@@ -23,11 +23,11 @@ Isa best_isa() {
 }
 
 CoreSpeed core_speed(Isa isa) {
-  if (!__builtin_cpu_is("amd")) return {3.0e9, isa == Isa::avx512 ? 2.0 : 3.0, 13e9, 0.7};
-  if (best_isa() == Isa::avx2) return {2.6e9, 3.0, 28e9, 0.5, 3};
+  if (!__builtin_cpu_is("amd")) return {3.0e9, isa == Isa::avx512 ? 2.0 : 3.0, 13e9, 0.7, 1.5};
+  if (best_isa() == Isa::avx2) return {2.6e9, 3.0, 28e9, 0.5, 0.77, 3};
   // Before Zen 5, which brought this feature, a 512-bit operation takes two turns.
   const bool halved = isa == Isa::avx512 && !__builtin_cpu_supports("avx512vp2intersect");
-  return {3.8e9, halved ? 2.0 : 4.0, 56e9, 0.5, 3};
+  return {3.8e9, halved ? 2.0 : 4.0, 56e9, 0.5, 0.77, 3};
 }
 
 FloatMode::FloatMode(bool flush_subnormals) : saved_(__builtin_ia32_stmxcsr()) {
@@ -48,7 +48,7 @@ void fence_streaming_stores() { __builtin_ia32_sfence(); }
 #elif defined(__aarch64__)
 
 Isa best_isa() { return Isa::neon; }
-CoreSpeed core_speed(Isa /*isa*/) { return {2.8e9, 2.5, 20e9, 0.7}; }
+CoreSpeed core_speed(Isa /*isa*/) { return {2.8e9, 2.5, 20e9, 0.7, 0.77}; }
 
 FloatMode::FloatMode(bool flush_subnormals) {
   constexpr std::uint64_t flush = 1 << 24;

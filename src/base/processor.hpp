@@ -16,7 +16,8 @@ struct CoreSpeed {
   double hertz;
   double vectors_per_cycle;  ///< Of a mix of additions, multiplications and shuffles.
   double memory_bytes_per_s;
-  double sharing;  ///< With n cores, the memory's rate is n to this power times one core's.
+  double sharing;       ///< With n cores, the memory's rate is n to this power times one core's.
+  double spill_cycles;  ///< What a cache line costs a fused step if it has left L2.
   /// As __builtin_prefetch takes it. On AMD's cores a load that misses L1 can wait for unrelated streaming stores.
   int prefetch_locality = 2;
 };

@@ -59,6 +59,7 @@ struct Hardware {
   double hertz = 0;
   double issue = 0;          ///< Float32 instructions that a unit starts in a cycle, each on a vector or a warp.
   double float64_issue = 0;  ///< The same for float64.
+  double spill_cycles = 0;   ///< See CoreSpeed.
   double memory_bytes_per_s = 0;
   double link_bytes_per_s = 0;  ///< To and from an ordinary host array.
   double launch_seconds = 0;

@@ -22,7 +22,6 @@ constexpr double mask_cost = 1.2;   ///< Of preparing one of a block's tests of 
 // The same for a cache line that has left a nearer cache.
 constexpr double l2_cost = 0.6;
 constexpr double reread_cost = 1.55;
-constexpr double l3_cost = 0.77;
 constexpr double l3_bytes_per_cycle = 11;
 /// A strip's row comes from another page than the last one, which costs as much as this many more bytes.
 constexpr double row_start_bytes = 220;
@@ -144,7 +143,7 @@ class CpuModel : public Model {
       return std::clamp((bytes / static_cast<double>(hardware_.cache_bytes.at(level)) - 0.85) * 2.1, 0.0, 1.0);
     };
     const double lines = slot_bytes * lanes_ / 64.0;
-    return lines * (l2_cost * missed(row * height, 0) + l3_cost * missed(1.3 * row * height, 1)) +
+    return lines * (l2_cost * missed(row * height, 0) + hardware_.spill_cycles * missed(1.3 * row * height, 1)) +
            reread_cost * interior_.rows_beside * vector_bytes_ / 64 * missed(row * (1 + pipeline_.farthest_tap[Y]), 0);
   }
 

@@ -73,6 +73,7 @@ Hardware describe(std::string name, Isa isa, int threads) {
           .hertz = core.hertz,
           .issue = core.vectors_per_cycle / sharers,
           .float64_issue = core.vectors_per_cycle / sharers,
+          .spill_cycles = core.spill_cycles,
           .memory_bytes_per_s = core.memory_bytes_per_s * std::pow(threads, core.sharing),
           .link_bytes_per_s = 8e9,
           .launch_seconds = 2e-6};

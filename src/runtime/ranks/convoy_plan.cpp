@@ -8,8 +8,9 @@
 namespace inspan::runtime {
 namespace {
 
-/// A first guess, which the balancer corrects.
-constexpr double network_bytes_per_s = 2e9;
+// First guesses, which the balancer corrects. All ranks wait while halos travel, so that is a cost of meeting. Only the
+// copy into its slab falls on one rank.
+constexpr double network_bytes_per_s = 2e9, copied_bytes_per_s = 20e9;
 
 using Digest = std::array<char, Hash::digits>;
 
@@ -39,7 +40,7 @@ Shape Convoy::usual_shape() const {
 }
 
 plan::Runner Convoy::runner(Step& step, const Stretch& stretch, const Readiness& readiness) const {
-  plan::Runner team{.halo_seconds = 2 * halo_bytes(step, job_.shape) / network_bytes_per_s};
+  plan::Runner team{.halo_seconds = 2 * halo_bytes(step, job_.shape) / copied_bytes_per_s};
   double fastest = 0;
   for (int m = 0; m < count(readiness.runners); ++m) {
     const plan::Runner member = runner_of(crew_, step, m, stretch, readiness.compiled[m]);

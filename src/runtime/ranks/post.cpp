@@ -128,8 +128,10 @@ void Post::begin() {
 
 /// A rank that waits long gives up its core, which a compiler may need. It yields sooner only to another rank, since
 /// any other program would keep the core for milliseconds.
-void Post::finish(std::vector<Mpi::Handle> requests, Buffers buffers) try {
-  constexpr double eager_seconds = 5e-3;
+void Post::finish(std::vector<Mpi::Handle> requests, Buffers buffers, std::int64_t bytes) try {
+  // Long messages move only while MPI is being called.
+  constexpr double slow_bytes_per_s = 0.5e9;
+  const double eager_seconds = 5e-3 + static_cast<double>(bytes) / slow_bytes_per_s;
   const double start = now();
   for (int done = 0; mpi_.Testall(count(requests), requests.data(), &done, nullptr), done == 0;) {
     heed_alarms();
@@ -146,9 +148,11 @@ void Post::trade(const std::vector<Letter>& outgoing, const std::vector<Letter>&
   begin();
   std::vector<Mpi::Handle> requests;
   Buffers buffers;
+  std::int64_t all_bytes = 0;
   const auto post_all = [&](const std::vector<Letter>& letters, auto call) {
     for (const Letter& letter : letters) {
       buffers.push_back(letter.data);
+      all_bytes += letter.bytes;
       in_messages(letter.bytes, requests, [&](std::int64_t first, int bytes, Mpi::Handle* request) {
         call(letter.data.get() + first, bytes, mpi_.byte(), letter.rank, letter_tag, communicator_, request);
       });
@@ -156,7 +160,7 @@ void Post::trade(const std::vector<Letter>& outgoing, const std::vector<Letter>&
   };
   post_all(incoming, mpi_.Irecv);
   post_all(outgoing, mpi_.Isend);
-  finish(std::move(requests), std::move(buffers));
+  finish(std::move(requests), std::move(buffers), all_bytes);
 }
 
 std::vector<std::byte> Post::gather(std::span<const std::byte> own) {

@@ -60,7 +60,7 @@ class Post {
   using Buffers = std::vector<std::shared_ptr<void>>;
 
   void begin();
-  void finish(std::vector<Mpi::Handle> requests, Buffers buffers);
+  void finish(std::vector<Mpi::Handle> requests, Buffers buffers, std::int64_t bytes = 0);
   void listen();
   void heed_alarms();
   Alarm alarm(bool is_final, bool is_input_error, std::string_view cause) const;
