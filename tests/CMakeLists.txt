@@ -3,7 +3,9 @@ find_package(GTest REQUIRED)
 # add_run(NAME FOLDER FILTER [VARIABLE=VALUE...])
 function(add_run name folder filter)
   add_test(NAME ${name} COMMAND ${folder}_tests --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache;${ARGN}")
+  # PoCL would compile each kernel again for the size of its work-groups.
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "INSPAN_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache;POCL_WORK_GROUP_SPECIALIZATION=0;${ARGN}")
 endfunction()
 
 # One program for each folder of tests. PoCL takes a minute over the workloads, which scripts/test --intel runs.

@@ -73,6 +73,7 @@ const std::map<std::string, Work> works{{"kernel", own_kernel},
                                         {"perona-malik", denoising(Model::perona_malik)},
                                         {"brightness", denoising(Model::brightness)},
                                         {"gradient", denoising(Model::gradient)},
+                                        {"curvature", denoising(Model::curvature)},
                                         {"tv", denoising(Model::tv)}};
 
 Bytes undisturbed(const Work& work) {
@@ -144,12 +145,12 @@ TEST_F(Checkpoints, ThoseOfEveryFormatVersionResume) {
   int files = 0;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator("tests/solvers/checkpoints")) {
     if (!entry.is_regular_file()) continue;
-    const Work& work = works.at(entry.path().stem());
+    const Work work = entry.path().stem() == "learned" ? denoising(Model::learned) : works.at(entry.path().stem());
     fs::copy_file(entry, folder / "job");
     EXPECT_EQ(resumed(work, folder / "job"), undisturbed(work)) << entry;
     ++files;
   }
-  EXPECT_GE(files, 4);
+  EXPECT_GE(files, 8);
 }
 
 TEST_F(Checkpoints, AnyChangedOrMissingByteIsNoticed) {
